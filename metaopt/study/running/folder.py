@@ -8,15 +8,13 @@ import secrets
 import time
 from collections.abc import Iterator, Mapping
 from importlib import metadata
-from pathlib import Path
-from typing import Any, Self
-
-import filelock
+from typing import Any
 
 from metaopt.errors import UsageError
 from metaopt.registry import DISTRIBUTION, registry
 from metaopt.study.names import counted, listing, some_problems
 from metaopt.study.running.execute import Runner
+from metaopt.study.running.held import HeldFolder
 from metaopt.study.running.plan import Key, Plan
 from metaopt.study.running.record import RunRecord
 from metaopt.study.running.reuse import Reuse, Stored
@@ -36,45 +34,28 @@ _TABLE_PAUSE = 50  # runs.csv is written again after this many times as long as 
 _PACKAGES = (DISTRIBUTION, "numpy", "scipy", "scikit-learn", "ioh")
 
 
-class Folder:
+class Folder(HeldFolder):
     """Held by one study at a time. `runs.jsonl` is only ever added to; the other files follow from it."""
 
     def __init__(self, path: str | os.PathLike[str], plan: Plan) -> None:
-        self.path, self.plan = Path(path).expanduser(), plan
+        super().__init__(path)
+        self.plan = plan
         self.settings = _settings(plan)
         self.notes: list[str] = []
         self._records: dict[Key, RunRecord] = {}
         self._call = secrets.token_hex(4)
         self._table_due = 0.0  # when runs.csv is next written; 0 until the folder is loaded
-        self._lock = filelock.FileLock(self.path / ".lock", blocking=False)
-
-    def __enter__(self) -> Self:
-        with self.guarded():
-            self._check()  # before the lock too, so that a refused folder gains no file
-            self.path.mkdir(parents=True, exist_ok=True)
-            try:
-                self._lock.acquire()
-            except filelock.Timeout:
-                raise UsageError(f"another study is running in {str(self.path)!r}") from None
-        return self
 
     def __exit__(self, kind: object, *_: object) -> None:
         try:
             if kind is not None and self._table_due:
                 self.write_table()
         finally:
-            self._lock.release()
-
-    @contextlib.contextmanager
-    def guarded(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise UsageError(f"cannot use the folder {str(self.path)!r}: {error}") from None
+            super().__exit__(kind)
 
     def load(self, runner: Runner, same_objective: bool, retry_failed: bool) -> dict[Key, RunRecord]:
         """Take the folder over, and return those of its runs that belong to this plan and still hold."""
-        lines = self._read()
+        lines = self.read_lines(RECORDS, _stored)
         reuse = Reuse(self.plan, lines, runner, same_objective)
         kept = [line for line in reuse.kept.values() if not (retry_failed and line.record.status == "failed")]
         self._records = {line.key: line.record for line in kept}
@@ -90,7 +71,7 @@ class Folder:
 
     def store(self, records: Mapping[Key, RunRecord]) -> None:
         """Take the folder over, and make these its runs."""
-        last = {line.key: (line.origin, repr(line.record.to_dict())) for line in self._read()}
+        last = {line.key: (line.origin, repr(line.record.to_dict())) for line in self.read_lines(RECORDS, _stored)}
         self._write_settings()
         for key, record in records.items():
             self._records[key] = record
@@ -116,7 +97,7 @@ class Folder:
         write_csv(self.path / RUNS, [*RUN_COLUMNS, *(name for row in rows for name in row)], rows)
         self._table_due = started + _TABLE_PAUSE * (time.monotonic() - started)
 
-    def _check(self) -> None:
+    def check(self) -> None:
         name = repr(str(self.path))
         if not (self.path / SETTINGS).exists():
             for found in (file for file in _WRITTEN if (self.path / file).exists()):
@@ -140,28 +121,7 @@ class Folder:
 
     def _append(self, line: Stored) -> None:
         fields = line.key._asdict() | {"origin": line.origin, "call": line.call, "versions": line.versions}
-        with self.guarded(), open(self.path / RECORDS, "a", encoding="utf-8", newline="\n") as file:
-            file.write(json.dumps(fields | {"outcome": line.record.to_dict()}, separators=(",", ":")) + "\n")
-
-    def _read(self) -> list[Stored]:
-        path, lines, whole = self.path / RECORDS, [], 0
-        with self.guarded():
-            self._check()
-        if not path.exists():
-            return []
-        with self.guarded(), open(path, "r+b") as file:
-            for number, text in enumerate(file, 1):
-                if not text.endswith(b"\n"):
-                    file.truncate(whole)  # a kill or a full disk cut the last record short
-                    break
-                whole += len(text)
-                try:
-                    fields = json.loads(text)
-                    key, record = Key(*(fields[name] for name in Key._fields)), RunRecord(**fields["outcome"])
-                    lines.append(Stored(key, fields["origin"], fields.get("call", ""), fields["versions"], record))
-                except (ValueError, LookupError, TypeError):
-                    raise UsageError(f"line {number} of {str(path)!r} is damaged; delete it to run it again") from None
-        return lines
+        self.append_line(RECORDS, fields | {"outcome": line.record.to_dict()})
 
     def _explain(self, reuse: Reuse, versions: list[dict[str, str]]) -> None:
         stale, foreign = reuse.stale, reuse.foreign
@@ -185,6 +145,11 @@ class Folder:
         others = {f"{name} {v}" for then in versions for name, v in then.items() if now.get(name, v) != v}
         if others:
             self.notes.append(f"Some of the runs taken were made with other versions: {listing(sorted(others))}.")
+
+
+def _stored(fields: dict[str, Any]) -> Stored:
+    key, record = Key(*(fields[name] for name in Key._fields)), RunRecord(**fields["outcome"])
+    return Stored(key, fields["origin"], fields.get("call", ""), fields["versions"], record)
 
 
 def _settings(plan: Plan) -> dict[str, Any]:

@@ -129,6 +129,7 @@ class PlannedRun:
     seed: int
     max_evals: int | None
     max_iters: int | None
+    plugins: tuple[object, ...] = ()
 
     def __call__(self) -> RunRecord:
         started, problem = time.monotonic(), None
@@ -144,7 +145,7 @@ class PlannedRun:
                 max_evals=self.max_evals,
                 max_iters=self.max_iters,
                 noisy=bool(problem.noisy),  # or one strategy's mean would be held against another's luck
-                plugins=[witness, *watcher],
+                plugins=[witness, *watcher, *self.plugins],
             )
             metrics = {str(name): float(value) for name, value in result.metrics.items()}
         except (Exception, SystemExit) as error:
