@@ -12,6 +12,8 @@ from metaopt.errors import UsageError
 from metaopt.evaluation.failures import EvaluationError
 from metaopt.space.problem import Problem
 
+_UNNAMED = "\n"  # a bare --ablate; no strategy can have this name
+
 
 @click.command("compare")
 @click.option(
@@ -41,7 +43,15 @@ from metaopt.space.problem import Problem
 @click.option("--max-evals", type=int, help="A run's evaluations. Default: the problem's, or 2,000 a variable.")
 @click.option("--max-iters", type=int, help="A run's iterations, which cost some strategies more than others.")
 @click.option("--baseline/--no-baseline", default=True, help="Whether random search joins in. It does by default.")
-@click.option("--ablate", is_flag=True, help="Also run each hybrid with one stage left out at a time.")
+@click.option("--against", metavar="NAME", help="Test only this strategy against each other, and count its wins.")
+@click.option(
+    "--ablate",
+    is_flag=False,
+    flag_value=_UNNAMED,
+    multiple=True,
+    metavar="[NAME]",
+    help="Also run this hybrid with one stage left out at a time. Without a name: that of --against, or else each.",
+)
 @click.option("--workers", type=int, help="Processes to share the runs; -1 for one a core. Default: 1.")
 @click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler whose workers do the runs.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="A folder for the runs and the report.")
@@ -55,6 +65,7 @@ def command(
     bounds: userfile.Pairs,
     vectorized: bool,
     maximize: bool,
+    ablate: tuple[str, ...],
     workers: int | None,
     cluster: str | None,
     **options: Any,
@@ -66,6 +77,9 @@ def command(
     """
     from metaopt.study import compare
 
+    if _UNNAMED in ablate and len(set(ablate)) > 1:
+        raise UsageError("give --ablate alone or with names, not both")
+    options["ablate"] = _UNNAMED in ablate or ablate
     lent = chosen_workers(workers, cluster)
     chosen = _strategies(strategies)
     named = _problems(problems, dim, bounds, vectorized, maximize)

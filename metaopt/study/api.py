@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Sequence
 from typing import Any
 
 from metaopt.engine.budget import Budget
@@ -24,7 +25,8 @@ def compare(
     max_evals: int | None = None,
     max_iters: int | None = None,
     baseline: bool = True,
-    ablate: bool = False,
+    against: str | None = None,
+    ablate: bool | str | Sequence[str] = False,
     workers: Any = 1,
     isolate: bool = False,
     out: str | os.PathLike[str] | None = None,
@@ -41,7 +43,9 @@ def compare(
     runs, seed: each strategy runs once on each problem with each of `runs` seeds from `seed` on.
     max_evals, max_iters: a run's budget. Without either, the problem's own, or 2,000 evaluations a variable.
     baseline: add `random` to the strategies.
-    ablate: also run each hybrid with one stage left out at a time.
+    against: the name of a control. Only it is tested against each other strategy, in place of all pairs.
+    ablate: the names of hybrids to run also with one stage left out at a time. True means the control, or
+        without one all that `strategies` names.
     workers: a number of processes (-1 for one a core), a `concurrent.futures.Executor` or a Dask `Client`.
     isolate: use another process even for one worker, so that a run that kills it only counts as failed.
     out: a folder that keeps each run as it ends. The same call again does only what is missing.
@@ -49,11 +53,11 @@ def compare(
     retry_failed: repeat the runs that `out` holds as failed.
     same_objective: keep the runs in `out` without checking that the problems are still the same.
     """
-    flags = {"baseline": baseline, "ablate": ablate, "isolate": isolate, "report": report}
+    flags = {"baseline": baseline, "isolate": isolate, "report": report}
     for name, flag in (flags | {"retry_failed": retry_failed, "same_objective": same_objective}).items():
         check_flag(name, flag)
     runner = Runner(workers, isolate)
-    plan = make_plan(strategies, problems, dim, runs, seed, Budget(max_evals, max_iters), baseline, ablate)
+    plan = make_plan(strategies, problems, dim, runs, seed, Budget(max_evals, max_iters), baseline, ablate, against)
     with contextlib.nullcontext() if out is None else Folder(out, plan) as folder:
         records = {} if folder is None else folder.load(runner, same_objective, retry_failed)
         # Seed by seed, so that the first runs are a fair sample of the time that the rest will take.

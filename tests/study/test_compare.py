@@ -118,6 +118,18 @@ def test_a_third_strategy_does_not_change_the_test_of_two():
     assert p(["pso", "cs"]) == p(["pso", "cs", "random"])
 
 
+def test_with_a_control_only_its_tests_are_made_and_corrected_for():
+    problems = {f"p{power}": Problem(lambda x, power=power: x[0] * 10**power, BOX) for power in range(7)}
+    strategies = {name: Visit(at) for name, at in {"a": -1, "b": 0, "twin": 0, "c": 1}.items()}
+    study = compare(strategies, problems, runs=7, max_evals=2, baseline=False, against="b")
+    for tests in (study.across, study.tests.query("problem == 'p3'")):
+        assert set(tests.strategy) == {"b"}
+        assert dict(zip(tests.other, tests.finding, strict=True)) == {"a": "worse", "twin": "not shown", "c": "better"}
+        assert tests.p_holm.tolist() == pytest.approx([3 * 2 / 2**7, 1, 3 * 2 / 2**7])  # six pairs would need 8 runs
+    assert study.verdict.startswith("Across the 7 problems, b beats c; it loses to a; it is not shown to differ from")
+    assert study.winner is None
+
+
 def test_errors_under_1e_8_tie_and_larger_ones_do_not():
     problems = {str(number): Problem(first, [(0, 1)], optimum=0) for number in range(7)}
     tied = visits(problems, a=0, b=1e-12, c=9e-9)
@@ -190,6 +202,9 @@ def test_a_suite_takes_options_and_a_factory_gets_instances():
         ("pso", "sphere", {"runs": 0}, "runs must be"),
         ("pso", "sphere", {"max_evals": 0}, "max_evals must be"),
         ("pso", "sphere", {"workers": 0}, "workers must be"),
+        ("pso", "sphere", {"against": "ps"}, "for against 'ps'.*did you mean 'pso'"),
+        ("pso", "sphere", {"ablate": ["cs"]}, "for ablate 'cs'"),
+        ("pso", "sphere", {"ablate": 1}, "ablate takes the name"),
         ({"random": "pso"}, "sphere", {}, "'random' names more than one strategy"),
         ({"a\nb": "pso"}, "sphere", {}, "one line of text"),
         ("pso", [Problem(first, BOX), Problem(first, BOX)], {}, "'first' names more than one problem"),

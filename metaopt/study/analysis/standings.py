@@ -85,12 +85,17 @@ class Standing(NamedTuple):
     """How the strategies stand on one problem, or across all."""
 
     ranks: dict[str, float]  # best first
-    tests: list[PairTest]  # each from the side of the better rank
+    tests: list[PairTest]  # each from the side of the control, or else of the better rank
+    control: str | None = None
 
     def against(self, strategy: str) -> list[PairTest]:
         """The tests of one strategy, from its side."""
         mine = [test for test in self.tests if strategy in (test.strategy, test.other)]
         return [test if test.strategy == strategy else test.flipped() for test in mine]
+
+    def found(self, finding: str) -> list[str]:
+        """The strategies against which the control has this finding."""
+        return [test.other for test in self.tests if test.finding == finding]
 
     def beaten_by(self, strategy: str) -> list[str]:
         return [test.other for test in self.against(strategy) if test.finding == "better"]
@@ -140,7 +145,8 @@ class Analysis:
         ranks = np.array([[on.ranks[name] for name in plan.strategies] for on in self.by_problem.values()])
         mean_ranks = _best_first(plan.strategies, ranks.mean(axis=0))
         self.friedman = statistics.friedman(ranks)
-        self.across = Standing(mean_ranks, self._across(dict.fromkeys(_pairs(mean_ranks), plan.problems)))
+        tests = self._across(dict.fromkeys(self._pairs(mean_ranks), plan.problems))
+        self.across = Standing(mean_ranks, tests, plan.control)
         # With one problem, the study's answer is that problem's.
         self.overall = self.across if len(ranks) > 1 else self.by_problem[plan.problems[0]]
         self.stages = [stage for hybrid in plan.strategies for stage in self._ablation(hybrid)]
@@ -160,7 +166,13 @@ class Analysis:
         medians = [self.samples[name, problem].median for name in self.plan.strategies]
         places = [sorted(medians).index(median) for median in medians]
         ranks = _best_first(self.plan.strategies, rankdata(places))
-        return Standing(ranks, statistics.family({pair: self._leads(pair, problem) for pair in _pairs(ranks)}))
+        tests = statistics.family({pair: self._leads(pair, problem) for pair in self._pairs(ranks)})
+        return Standing(ranks, tests, self.plan.control)
+
+    def _pairs(self, names: Mapping[str, float]) -> list[tuple[str, str]]:
+        if (control := self.plan.control) is None:
+            return list(itertools.combinations(names, 2))
+        return [(control, name) for name in names if name != control]
 
     def _across(self, problems: Mapping[tuple[str, str], Sequence[str]]) -> list[PairTest]:
         # A problem's lead is its runs won less its runs lost: errors of different problems have no common scale.
@@ -191,7 +203,3 @@ def _rounded(values: Sequence[float | Array]) -> Array:
 
 def _best_first(names: list[str], ranks: Array) -> dict[str, float]:
     return dict(sorted(zip(names, ranks.tolist(), strict=True), key=lambda item: item[1]))
-
-
-def _pairs(names: Mapping[str, float]) -> list[tuple[str, str]]:
-    return list(itertools.combinations(names, 2))

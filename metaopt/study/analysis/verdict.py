@@ -53,9 +53,9 @@ def findings(analysis: Analysis) -> list[str]:
 
 def stage_findings(analysis: Analysis) -> list[str]:
     """Which stages earn their evaluations."""
-    if analysis.plan.ablate and not analysis.stages:
-        return ["No strategy has more than one stage, so there is nothing to leave out."]
     sentences = []
+    if analysis.plan.ablated and not analysis.stages:
+        sentences.append(f"There is nothing to leave out of {listing(analysis.plan.ablated, 'or')}.")
     for hybrid in dict.fromkeys(stage.hybrid for stage in analysis.stages):
         stages = [stage for stage in analysis.stages if stage.hybrid == hybrid]
         if all(test.finding == "too few" for stage in stages for test in (stage.across, *stage.by_problem.values())):
@@ -106,7 +106,9 @@ def cautions(analysis: Analysis) -> list[str]:
 def _overall(analysis: Analysis) -> list[str]:
     across, problems = analysis.across, len(analysis.plan.problems)
     first = next(iter(across.ranks))
-    if across.winner:
+    if across.control:
+        answer = f"Across the {problems} problems, {relations(across)}."
+    elif across.winner:
         answer = f"{across.winner} is the best across the {problems} problems: it beats every other strategy."
     elif len(across.groups) == 1:
         answer = f"No winner across the {problems} problems: {relations(across)}."
@@ -117,7 +119,7 @@ def _overall(analysis: Analysis) -> list[str]:
             f"but is not shown to beat {listing(rivals, 'or')}."
         )
     sentences = [answer]
-    sentences += [f"{clause}." for clause in _victories(across) if len(across.ranks) > 2]
+    sentences += [f"{clause}." for clause in _victories(across) if len(across.ranks) > 2 and not across.control]
     if analysis.friedman:
         sentences.append(f"Friedman's test that all rank alike gives p = {analysis.friedman.p:.2g}.")
     return sentences
@@ -131,6 +133,10 @@ def relations(standing: Standing) -> str:
     """Who beats whom in one standing, as the clauses of a sentence."""
     if not standing.decidable:
         return "there are too few runs to decide" if standing.tests else "there is nothing to rank"
+    if standing.control:
+        verbs = {"better": "beats", "worse": "loses to", "not shown": "is not shown to differ from"}
+        clauses = [f"{verb} {listing(names)}" for finding, verb in verbs.items() if (names := standing.found(finding))]
+        return f"{standing.control} {'; it '.join(clauses)}"
     if all(test.won == test.lost == 0 for test in standing.tests):
         return "all strategies tie"
     alike = [
@@ -145,7 +151,7 @@ def lead(standing: Standing) -> str:
     """Who is at the top of one standing, as a clause."""
     if standing.winner:
         return f"{standing.winner} beats every other strategy"
-    if len(standing.groups) == 1 or not standing.leaders:
+    if standing.control or len(standing.groups) == 1 or not standing.leaders:
         return relations(standing)
     return f"there is no single winner, and no strategy is shown to beat {listing(standing.leaders, 'or')}"
 

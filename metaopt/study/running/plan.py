@@ -1,7 +1,7 @@
 """What a study is to run, with every input checked before the first run."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -10,7 +10,7 @@ import numpy as np
 from metaopt.compose.spec import parse_strategy
 from metaopt.engine.budget import EVALS_PER_DIM, Budget
 from metaopt.engine.settings import Settings
-from metaopt.errors import UsageError
+from metaopt.errors import UsageError, shorten, unknown
 from metaopt.space.constraints import Constraints
 from metaopt.space.problem import Problem
 from metaopt.space.space import Space
@@ -72,7 +72,8 @@ class Plan:
     entries: dict[tuple[str, str], Entrant]  # by strategy and problem
     seeds: range
     max_iters: int | None
-    ablate: bool
+    ablated: list[str]  # the strategies that are taken apart, if they have parts
+    control: str | None = None  # the strategy that every other is tested against; with None, all pairs are
 
     @property
     def problems(self) -> list[str]:
@@ -101,11 +102,24 @@ class Plan:
 
 
 def make_plan(
-    strategies: Any, problems: Any, dim: int | None, runs: int, seed: int, budget: Budget, baseline: bool, ablate: bool
+    strategies: Any,
+    problems: Any,
+    dim: int | None,
+    runs: int,
+    seed: int,
+    budget: Budget,
+    baseline: bool,
+    ablate: bool | str | Sequence[str],
+    against: str | None = None,
 ) -> Plan:
     seed = check_integer("seed", seed, at_least=0)
     seeds = range(seed, seed + check_integer("runs", runs, at_least=1, at_most=MAX_RUNS))
-    chosen = _read_strategies(strategies, baseline)
+    named = _read_strategies(strategies)
+    chosen = _with_baseline(named) if baseline else named
+    if len(chosen) > MAX_STRATEGIES:
+        raise UsageError(f"a study may have at most {MAX_STRATEGIES} strategies, got {len(chosen)}")
+    control = None if against is None else _one_of(chosen, "against", against)
+    ablated = _ablated(ablate, chosen, [control] if control in named else list(named))
     subjects = read_problems(problems, None if dim is None else check_dim(dim))
     terms, sources, entries = {}, {}, {}
     for subject in subjects:
@@ -116,25 +130,41 @@ def make_plan(
         default = problem.max_evals or EVALS_PER_DIM * space.dim
         limits = budget.checked(default)
         terms[subject.name] = _terms(subject, problem, space, limits)
-        for name, entry in _entries(chosen, problem, constraints, limits, ablate).items():
+        for name, entry in _entries(chosen, problem, constraints, limits, ablated).items():
             entries[name, subject.name] = entry
     if dim is not None and not any("dim" in s.options or terms[s.name].dim == dim for s in subjects):
         raise UsageError(f"dim={dim} would apply to none of these problems: each has its own number of variables")
     by_name = {subject.name: subject for subject in subjects}
-    return Plan(list(chosen), by_name, terms, sources, entries, seeds, limits.max_iters, ablate)
+    return Plan(list(chosen), by_name, terms, sources, entries, seeds, limits.max_iters, ablated, control)
 
 
-def _read_strategies(strategies: Any, baseline: bool) -> dict[str, Strategy]:
+def _read_strategies(strategies: Any) -> dict[str, Strategy]:
     named = []
     for label, item in named_items("strategy", strategies):
         strategy = parse_strategy(item)
         named.append((" ".join(str(item).split()) if label is None else label, strategy))
-    if baseline and parse_strategy(BASELINE) not in [strategy for _, strategy in named]:
-        named.append((BASELINE, parse_strategy(BASELINE)))
-    chosen = unique("strategy", named)
-    if len(chosen) > MAX_STRATEGIES:
-        raise UsageError(f"a study may have at most {MAX_STRATEGIES} strategies, got {len(chosen)}")
-    return chosen
+    return unique("strategy", named)
+
+
+def _with_baseline(named: dict[str, Strategy]) -> dict[str, Strategy]:
+    baseline = parse_strategy(BASELINE)
+    return named if baseline in named.values() else unique("strategy", [*named.items(), (BASELINE, baseline)])
+
+
+def _one_of(chosen: dict[str, Strategy], option: str, name: Any) -> str:
+    if not isinstance(name, str):
+        raise UsageError(f"{option} takes the name of one of the study's strategies, got {shorten(name)}")
+    for known in (name, " ".join(name.split())):
+        if known in chosen:
+            return known
+    raise unknown(f"strategy for {option}", name, chosen)
+
+
+def _ablated(ablate: Any, chosen: dict[str, Strategy], asked_about: list[str]) -> list[str]:
+    if isinstance(ablate, bool | np.bool_):
+        return asked_about if ablate else []
+    names = ablate if isinstance(ablate, list | tuple) else [ablate]
+    return list(dict.fromkeys(_one_of(chosen, "ablate", name) for name in names))
 
 
 def _terms(subject: Subject, problem: Problem, space: Space, budget: Budget) -> Terms:
@@ -155,7 +185,7 @@ def _terms(subject: Subject, problem: Problem, space: Space, budget: Budget) -> 
 
 
 def _entries(
-    chosen: dict[str, Strategy], problem: Problem, constraints: Constraints, budget: Budget, ablate: bool
+    chosen: dict[str, Strategy], problem: Problem, constraints: Constraints, budget: Budget, ablated: list[str]
 ) -> dict[str, Entrant]:
     space = constraints.space
     settings = Settings(
@@ -169,8 +199,8 @@ def _entries(
     )
     resolved = {name: settings._replace(strategy=strategy).resolve(budget) for name, strategy in chosen.items()}
     entries = [(name, Entrant(chosen[name], form.spec, strategy_source(form))) for name, form in resolved.items()]
-    for name, form in resolved.items() if ablate else ():
-        for stage, variant in variants(form, max(space.box.dim, 1)).items():
+    for name in ablated:
+        for stage, variant in variants(resolved[name], max(space.box.dim, 1)).items():
             entry = Entrant(variant, variant.spec, strategy_source(variant), name, stage)
             entries.append((f"{name} without {stage}", entry))
     return unique("strategy", entries)

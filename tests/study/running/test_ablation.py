@@ -1,4 +1,5 @@
 import attrs
+import pandas
 import pytest
 
 from metaopt import Operator, Proposal, Strategy, compare, hookimpl, parse_strategy
@@ -74,6 +75,24 @@ def test_a_strategy_that_picks_its_form_is_ablated_as_it_runs_on_each_problem():
         "levy": ["sphere(dim=2)"],
         "abandon": ["sphere(dim=3)"],
     }
+
+
+@pytest.mark.parametrize(
+    ("arguments", "ablated"),
+    [
+        (["--ablate"], {"cs", "psocs"}),
+        (["--ablate", "--against", "cs"], {"cs"}),
+        (["--ablate", "--against", "random"], {"cs", "psocs"}),
+        (["--ablate", "psocs", "--against", "cs"], {"psocs"}),
+        (["--ablate", "psocs", "--ablate", "cs"], {"cs", "psocs"}),
+        ([], set()),
+    ],
+)
+def test_only_the_strategies_asked_about_are_ablated(cli, tmp_path, arguments, ablated):
+    small = ["-p", "sphere", "--runs", 1, "--max-evals", 1, "--no-report", "--out", tmp_path]
+    assert cli("compare", "-s", "cs", "-s", "psocs", *arguments, *small).status == 0
+    names = pandas.read_csv(tmp_path / "runs.csv").strategy
+    assert {name.split()[0] for name in names if " without " in name} == ablated
 
 
 def test_nothing_to_leave_out_is_said():
