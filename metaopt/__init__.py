@@ -37,12 +37,15 @@ from metaopt.toolkit.arrays import Array, Indices, Mask
 if TYPE_CHECKING:
     from metaopt.scipy import scipy_method
     from metaopt.study import Study, Table, compare
+    from metaopt.study.design import Design, design
 
 # These import much that a plain run does not need.
 _LAZY = {
     "compare": "metaopt.study",
     "Study": "metaopt.study",
     "Table": "metaopt.study",
+    "design": "metaopt.study.design",
+    "Design": "metaopt.study.design",
     "scipy_method": "metaopt.scipy",
 }
 
@@ -55,7 +58,7 @@ def __getattr__(name: str) -> Any:
 
 # To optimise and to compare.
 __all__ = ["Optimizer", "Problem", "Result", "least_squares", "make_problem", "maximize", "minimize", "solve"]
-__all__ += ["Permutation", "scipy_method"]
+__all__ += ["Design", "Permutation", "design", "scipy_method"]
 __all__ += ["Choice", "EvaluationError", "Integer", "Real", "Study", "Table", "UsageError", "check_dim", "compare"]
 # To compose.
 __all__ += ["Brief", "Geometric", "Linear", "Part", "Schedule", "Strategy", "parse_strategy", "register"]

@@ -164,8 +164,8 @@ class Part(Strategy):
     strategy: Strategy = attrs.field(converter=check_strategy)
     population: int | None = option(None, at_least=1, integer=True, schedule=False)
     share: float | None = option(None, above=0, at_most=1, schedule=False)
-    evals: int | None = option(None, at_least=1, integer=True, schedule=False)
-    patience: int | None = option(None, at_least=1, integer=True, schedule=False)
+    evals: int | None = option(None, at_least=1, integer=True, schedule=False, search=False)
+    patience: int | None = option(None, at_least=1, integer=True, schedule=False, search=(3, 200))
 
     def population_size(self, dim: int) -> int | None:
         return self.population or self.strategy.population_size(dim)

@@ -62,7 +62,10 @@ def _options(kind: type, built: Component | None) -> Iterator[str]:
             yield f"    {field.name}"
             continue
         value = field.default if built is None else getattr(built, field.name)
-        notes = [field.metadata.get("allowed", "")]
+        domain = field.metadata.get("domain")
+        notes = [str(domain or "")]
+        if domain and isinstance(domain.search, tuple):
+            notes.append("design tries {:g} to {:g}".format(*domain.search))
         if value != field.default:
             notes.append(f"default {write_value(field.default)}")
         yield f"    {field.name + ' = ' + write_value(value):<30} {'; '.join(filter(None, notes))}".rstrip()

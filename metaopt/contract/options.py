@@ -2,12 +2,12 @@
 
 import abc
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import attrs
 
 from metaopt.contract.component import Component
-from metaopt.errors import UsageError, unknown
+from metaopt.errors import UsageError, shorten, unknown
 from metaopt.toolkit.checks import Range, check_flag
 
 
@@ -23,8 +23,21 @@ Numeric = float | Schedule
 _UNBOUND_FIELD = type(attrs.field())
 
 
+class Domain(NamedTuple):
+    """What an option may be, and where `design` looks for a good value."""
+
+    limits: Range = Range()
+    choices: tuple[str | bool, ...] = ()
+    optional: bool = False
+    schedule: bool = False
+    search: tuple[float, float] | bool = True
+
+    def __str__(self) -> str:
+        return (" or ".join(map(str, self.choices)) or str(self.limits)) + (", or None" if self.optional else "")
+
+
 def option(
-    default: Any,
+    default: Any = attrs.NOTHING,
     *,
     above: float | None = None,
     at_least: float | None = None,
@@ -34,15 +47,18 @@ def option(
     optional: bool = False,
     schedule: bool = True,
     choices: Sequence[str] = (),
+    search: tuple[float, float] | Literal[False] | None = None,
 ) -> Any:
     """Declare an option: one of `choices`, a flag if `default` is a bool, else a number in the limits.
 
     A number may also be given as a schedule, so read it with `run.now(self.name)`; `schedule=False` is
     for one that is read once only. None is allowed if it is the default, or with `optional=True`.
+    `search` is the range in which `design` tries values, or False to keep it at its default.
     """
     limits = Range(above, at_least, below, at_most, integer)
     optional = optional or default is None
     is_flag = isinstance(default, bool)
+    searched = _checked_search(search, limits, is_number=not (choices or is_flag))
 
     def convert(value: Any, field: Any) -> Any:
         if value is None and optional:
@@ -60,12 +76,20 @@ def option(
             return value
         return limits.check(field.name, value)
 
-    allowed = " or ".join(choices) or ("True or False" if is_flag else str(limits))
-    return attrs.field(
-        default=default,
-        converter=attrs.Converter(convert, takes_field=True),
-        metadata={"allowed": allowed + (", or None" if optional else "")},
-    )
+    domain = Domain(limits, (True, False) if is_flag else tuple(choices), optional, schedule, searched)
+    converter = attrs.Converter(convert, takes_field=True)
+    return attrs.field(default=default, converter=converter, metadata={"domain": domain})
+
+
+def _checked_search(search: Any, limits: Range, is_number: bool) -> tuple[float, float] | bool:
+    if search is None or search is False:
+        return search is None
+    if not is_number or not isinstance(search, tuple | list) or len(search) != 2:
+        raise UsageError(f"search must be False, or (low, high) for an option that is a number, got {shorten(search)}")
+    low, high = (limits.check("each end of search", end) for end in search)
+    if low >= high:
+        raise UsageError(f"search must go from low to high, got {search}")
+    return low, high
 
 
 def require_frozen(kind: Any) -> None:

@@ -11,7 +11,7 @@ class Abandon(Operator):
     personal best and its velocity. Chen, Do and Hsieh (2015).
     """
 
-    pa: Numeric = option(0.1, at_least=0, at_most=1)
+    pa: Numeric = option(0.1, at_least=0, at_most=1, search=(0.01, 0.6))
 
     @hookimpl
     def propose(self, run: Run) -> Proposal:

@@ -18,7 +18,7 @@ class ABC(Operator):
     evaluations leave a median error of 6e-6 there, and 1.2e-5 with it moved.
     """
 
-    limit: Numeric | None = option(None, at_least=1, integer=True)
+    limit: Numeric | None = option(None, at_least=1, integer=True, search=(5, 1000))
 
     @hookimpl
     def start(self, run: Run) -> None:

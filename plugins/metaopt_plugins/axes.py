@@ -11,7 +11,7 @@ class Axes(Operator):
     x'[j] = x[j] + width[j] * N(0, 1) * s, where s is log-uniform from `least` to 1/2. An integer moves by 1 at least.
     """
 
-    least: float = option(1e-3, above=0, at_most=0.5, schedule=False)
+    least: float = option(1e-3, above=0, at_most=0.5, schedule=False, search=(1e-6, 0.1))
 
     @hookimpl
     def propose(self, run: Run) -> Proposal:

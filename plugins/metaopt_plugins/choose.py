@@ -28,8 +28,8 @@ class Choose(Operator):
 
     strategies: tuple[Strategy, ...]
     weights: tuple[float, ...] | None = attrs.field(default=None, converter=read_weights)
-    floor: float = option(0.1, above=0, at_most=1, schedule=False)
-    rate: float = option(0.2, above=0, at_most=1, schedule=False)
+    floor: float = option(0.1, above=0, at_most=1, schedule=False, search=(0.02, 0.5))
+    rate: float = option(0.2, above=0, at_most=1, schedule=False, search=(0.05, 0.6))
 
     def __attrs_post_init__(self) -> None:
         if self.weights is not None and len(self.weights) != len(self.strategies):

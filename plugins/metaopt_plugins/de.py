@@ -14,9 +14,9 @@ class DE(Operator):
     """
 
     base: str = option("rand", choices=("rand", "best"))
-    f: Numeric = option(0.5, above=0, at_most=2)
+    f: Numeric = option(0.5, above=0, at_most=2, search=(0.1, 1.2))
     cr: Numeric = option(0.9, at_least=0, at_most=1)
-    dither: Numeric = option(0.3, at_least=0, at_most=2)
+    dither: Numeric = option(0.3, at_least=0, at_most=2, search=(0, 1))
 
     @hookimpl
     def propose(self, run: Run) -> Proposal | None:

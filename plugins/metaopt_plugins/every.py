@@ -1,11 +1,6 @@
 import attrs
 
 from metaopt import Operator, Proposal, Run, Strategy, hookimpl, option, parse_strategy
-from metaopt.toolkit import check_integer
-
-
-def _period(k: int) -> int:
-    return check_integer("k", k, at_least=1)
 
 
 @attrs.frozen
@@ -17,10 +12,10 @@ class Every(Operator):
     from each of the `best` (None: 1), and these share `evals` (None: as many as there are members).
     """
 
-    k: int = attrs.field(converter=_period)
-    strategy: Strategy = attrs.field(converter=parse_strategy)
-    evals: int | None = option(None, at_least=1, integer=True, schedule=False)
-    best: int | None = option(None, at_least=1, integer=True, schedule=False)
+    k: int = option(at_least=1, integer=True, schedule=False, search=(2, 50))
+    strategy: Strategy = attrs.field(converter=parse_strategy)  # type: ignore[misc]  # k has no default
+    evals: int | None = option(None, at_least=1, integer=True, schedule=False, search=(10, 1000))
+    best: int | None = option(None, at_least=1, integer=True, schedule=False, search=(1, 20))
 
     def population_size(self, dim: int) -> int | None:
         return None

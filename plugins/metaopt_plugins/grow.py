@@ -12,7 +12,7 @@ class Grow(Operator):
     covers it.
     """
 
-    final: int = option(200, at_least=1, at_most=100_000, integer=True, schedule=False)
+    final: int = option(200, at_least=1, at_most=100_000, integer=True, schedule=False, search=(20, 400))
 
     @hookimpl
     def end_iteration(self, run: Run) -> None:

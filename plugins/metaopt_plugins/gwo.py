@@ -15,7 +15,7 @@ class GWO(Operator):
     and 6,000 evaluations leave a median error of 1e-27 with the optimum at the centre, and 3e-4 with it moved.
     """
 
-    a: Numeric = option(Linear(2.0, 0.0), at_least=0)
+    a: Numeric = option(Linear(2.0, 0.0), at_least=0, search=(0, 3))
 
     @hookimpl
     def start(self, run: Run) -> None:

@@ -16,7 +16,7 @@ class Hypervolume(Operator):
     `at_once` is the share of the points still to go that each step drops, which is faster.
     """
 
-    beyond: float = option(1.0, above=0, schedule=False)
+    beyond: float = option(1.0, above=0, schedule=False, search=(0.1, 3))
     at_once: float = option(0.0, at_least=0, at_most=1, schedule=False)
 
     def resolve(self, brief: Brief) -> Strategy:

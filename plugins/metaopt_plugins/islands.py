@@ -19,8 +19,8 @@ class Islands(Operator):
 
     side_by_side: ClassVar[bool] = True
     strategies: tuple[Strategy, ...]
-    migrate: int | None = option(20, at_least=1, integer=True, optional=True, schedule=False)
-    migrants: int = option(1, at_least=1, integer=True, schedule=False)
+    migrate: int | None = option(20, at_least=1, integer=True, optional=True, schedule=False, search=(2, 100))
+    migrants: int = option(1, at_least=1, integer=True, schedule=False, search=(1, 5))
 
     def population_size(self, dim: int) -> int:
         return sum(strategy.population_size(dim) or _USUAL_SIZE for strategy in self.strategies)

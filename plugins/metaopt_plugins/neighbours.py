@@ -13,8 +13,8 @@ class Neighbours(Operator):
     another of those or, half the time, x itself. The best of the old and the new points stay.
     """
 
-    k: int = option(5, at_least=1, integer=True, schedule=False)
-    f: Numeric = option(1.0, above=0)
+    k: int = option(5, at_least=1, integer=True, schedule=False, search=(2, 20))
+    f: Numeric = option(1.0, above=0, search=(0.2, 1.5))
 
     @hookimpl
     def propose(self, run: Run) -> Proposal | None:

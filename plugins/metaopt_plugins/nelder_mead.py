@@ -17,8 +17,8 @@ class NelderMead(LocalSearch):
     when one leads nowhere.
     """
 
-    size: float = option(0.1, above=0, at_most=0.5, schedule=False)
-    tol: float = option(1e-12, above=0, schedule=False)
+    size: float = option(0.1, above=0, at_most=0.5, schedule=False, search=(0.005, 0.5))
+    tol: float = option(1e-12, above=0, schedule=False, search=(1e-14, 0.01))
 
     def begin(self, run: Run, point: Point) -> None:
         state, box = run.state, run.box

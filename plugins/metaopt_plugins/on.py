@@ -14,9 +14,9 @@ class On(Operator):
     """
 
     strategy: Strategy = attrs.field(converter=parse_strategy)
-    best: Numeric | None = option(None, above=0, at_most=1)
-    worst: Numeric | None = option(None, above=0, at_most=1)
-    random: Numeric | None = option(None, above=0, at_most=1)
+    best: Numeric | None = option(None, above=0, at_most=1, search=(0.1, 0.9))
+    worst: Numeric | None = option(None, above=0, at_most=1, search=(0.1, 0.9))
+    random: Numeric | None = option(None, above=0, at_most=1, search=(0.1, 0.9))
 
     def __attrs_post_init__(self) -> None:
         if (self.best, self.worst, self.random).count(None) != 2:

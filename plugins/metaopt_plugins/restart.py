@@ -25,12 +25,12 @@ class Restart(Composite):
     """
 
     strategy: Strategy = attrs.field(converter=parse_strategy)
-    growth: float = option(1.0, at_least=1, schedule=False)
-    patience: int | None = option(50, at_least=1, integer=True, optional=True, schedule=False)
+    growth: float = option(1.0, at_least=1, schedule=False, search=(1, 3))
+    patience: int | None = option(50, at_least=1, integer=True, optional=True, schedule=False, search=(3, 200))
     inherit: bool = option(True)
     local: Strategy | None = attrs.field(default=None, converter=_optional_strategy)
-    local_share: float = option(0.5, above=0, below=1, schedule=False)
-    winning_share: float | None = option(None, above=0, below=1, schedule=False)
+    local_share: float = option(0.5, above=0, below=1, schedule=False, search=(0.05, 0.9))
+    winning_share: float | None = option(None, above=0, below=1, schedule=False, search=(0.3, 0.95))
 
     def next_leg(self, course: Course) -> Leg | None:
         state, last = course.state, course.last

@@ -17,9 +17,9 @@ class Shade(Operator):
     Lehmer means of the successful values, weighted by their gains. Tanabe and Fukunaga (2014).
     """
 
-    p: Numeric = option(0.11, above=0, at_most=1)
-    archive: Numeric = option(2.6, at_least=0, at_most=100)
-    memory: int = option(6, at_least=1, at_most=10_000, integer=True, schedule=False)
+    p: Numeric = option(0.11, above=0, at_most=1, search=(0.02, 0.5))
+    archive: Numeric = option(2.6, at_least=0, at_most=100, search=(0, 4))
+    memory: int = option(6, at_least=1, at_most=10_000, integer=True, schedule=False, search=(2, 30))
 
     def population_size(self, dim: int) -> int:
         return min(18 * dim, _MAX_POPULATION)

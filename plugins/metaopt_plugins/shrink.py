@@ -10,7 +10,7 @@ class Shrink(Operator):
     size = round(first + progress * (final - first)). Tanabe and Fukunaga (2014).
     """
 
-    final: int = option(4, at_least=1, integer=True, schedule=False)
+    final: int = option(4, at_least=1, integer=True, schedule=False, search=(3, 30))
 
     @hookimpl
     def end_iteration(self, run: Run) -> None:

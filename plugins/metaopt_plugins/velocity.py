@@ -23,10 +23,10 @@ class Velocity(Operator):
     need no `vmax`. In a ring `topology`, gbest is the best pbest of the member and the two beside it.
     """
 
-    w: Numeric = option(_INERTIA)
-    c1: Numeric = option(2.0, at_least=0)
-    c2: Numeric = option(2.0, at_least=0)
-    vmax: Numeric | None = option(0.1, above=0, optional=True)
+    w: Numeric = option(_INERTIA, search=(0, 1))
+    c1: Numeric = option(2.0, at_least=0, search=(0, 3))
+    c2: Numeric = option(2.0, at_least=0, search=(0, 3))
+    vmax: Numeric | None = option(0.1, above=0, optional=True, search=(0.01, 1))
     topology: str = option("global", choices=("global", "ring"))
     constriction: bool = option(False)
 

@@ -26,8 +26,8 @@ class Weighted(Composite):
 
     strategy: Strategy = attrs.field(converter=parse_strategy)
     weights: tuple[float, ...] | None = attrs.field(default=None, converter=read_weights)
-    goals: int | None = option(None, at_least=1, integer=True, schedule=False)
-    power: float = option(4.0, at_least=1, at_most=50, schedule=False)
+    goals: int | None = option(None, at_least=1, integer=True, schedule=False, search=(2, 20))
+    power: float = option(4.0, at_least=1, at_most=50, schedule=False, search=(1, 20))
 
     def resolve(self, brief: Brief) -> Strategy:
         if self.weights is not None and (len(self.weights) != brief.objectives or self.goals):

@@ -17,9 +17,9 @@ class Whale(Operator):
     and 6,000 evaluations leave a median error of 1e-33 with the optimum at the centre, and 0.3 with it moved.
     """
 
-    a: Numeric = option(Linear(2.0, 0.0), at_least=0)
-    b: Numeric = option(1.0)
-    t_min: Numeric = option(Linear(-1.0, -2.0), at_most=1)
+    a: Numeric = option(Linear(2.0, 0.0), at_least=0, search=(0, 3))
+    b: Numeric = option(1.0, search=(0.1, 2))
+    t_min: Numeric = option(Linear(-1.0, -2.0), at_most=1, search=(-2, 0))
 
     @hookimpl
     def propose(self, run: Run) -> Proposal:

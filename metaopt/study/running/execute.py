@@ -1,43 +1,69 @@
 """Doing a study's work, here or in the pool of workers."""
 
 import contextlib
+import numbers
 import zlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from metaopt.evaluation.choose import choose_workers
-from metaopt.evaluation.failures import ShippingError, WorkerLostError
-from metaopt.evaluation.remote import Done, Failure
+from metaopt.evaluation.failures import EvaluationTimeoutError, ShippingError, WorkerLostError
+from metaopt.evaluation.remote import Done, Failure, Work
 from metaopt.evaluation.workers.pool import Job, Pool
+
+Keep = Callable[[Any, Any], None]
+
+KILLED = object()  # the result of a call that outlasted its timeout
 
 
 class Runner:
     def __init__(self, workers: Any, isolate: bool) -> None:
-        self._hire, self._may_stay = choose_workers(workers, isolate), workers == 1
+        self.hire, self.may_stay = choose_workers(workers, isolate), workers == 1
+        self.can_kill = isinstance(workers, numbers.Real)
 
-    def run(self, tasks: Mapping[Any, Callable[[], Any]], keep: Callable[[Any, Any], None]) -> None:
+    def run(self, tasks: Mapping[Any, Callable[[], Any]], keep: Keep) -> None:
         """Call each task, and `keep` its key and result as it ends. One that kills its process twice gives None."""
-        left = dict(tasks)
-
-        def settle(job: Job, reply: Done | Failure) -> None:
-            if isinstance(reply, Failure) and not isinstance(error := reply.exception(), WorkerLostError):
-                raise error
-            del left[job.label]
-            keep(job.label, reply.result if isinstance(reply, Done) else None)
-
-        if left and self._hire is not None:
-            jobs = [Job(key, (zlib.crc32(ascii(key).encode()),), (key,)) for key in tasks]
-            try:
-                with contextlib.closing(Pool(self._hire(lambda key: tasks[key]()))) as pool:
-                    pool.queue.extend(jobs)
-                    pool.run(settle)
-            except ShippingError:
-                if not self._may_stay:  # else what cannot be sent can still run here
-                    raise
-        for key, task in left.items():
-            keep(key, task())
+        with contextlib.closing(Shift(self, lambda key: tasks[key]())) as shift:
+            shift.run({key: (key,) for key in tasks}, keep)
 
     def results(self, tasks: Mapping[Any, Callable[[], Any]]) -> dict[Any, Any]:
         found: dict[Any, Any] = {}
         self.run(tasks, found.__setitem__)
         return found
+
+
+class Shift:
+    """Workers that hold one function for any number of batches of calls. They start when they are first needed."""
+
+    def __init__(self, runner: Runner, work: Work) -> None:
+        self._runner, self._hire, self._work = runner, runner.hire, work
+        self._pool: Pool | None = None
+
+    def run(self, calls: Mapping[Any, tuple[Any, ...]], keep: Keep, timeout: float | None = None) -> None:
+        """As `Runner.run`, with each call's arguments. `timeout` holds for workers that can be killed."""
+        left = dict(calls)
+
+        def settle(job: Job, reply: Done | Failure) -> None:
+            error = reply.exception() if isinstance(reply, Failure) else None
+            if error is not None and not isinstance(error, WorkerLostError | EvaluationTimeoutError):
+                raise error
+            del left[job.label]
+            lost = KILLED if isinstance(error, EvaluationTimeoutError) else None
+            keep(job.label, reply.result if isinstance(reply, Done) else lost)
+
+        if left and self._hire is not None:
+            try:
+                self._pool = pool = self._pool or Pool(self._hire(self._work))
+                pool.timeout = timeout if self._runner.can_kill else None
+                pool.queue.extend(Job(key, (zlib.crc32(ascii(key).encode()),), calls[key]) for key in calls)
+                pool.run(settle)
+            except ShippingError:
+                if not self._runner.may_stay:  # else what cannot be sent can still run here
+                    raise
+                self._hire = None
+        for key, arguments in left.items():
+            keep(key, self._work(*arguments))
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool.close()

@@ -49,10 +49,10 @@ class Anneal(Operator):
     """
 
     needs_value = True
-    temperature: float | None = option(None, above=0, schedule=False)
-    cooling: Numeric | None = option(None, at_least=0)
+    temperature: float | None = option(None, above=0, schedule=False, search=False)
+    cooling: Numeric | None = option(None, at_least=0, search=False)
     move: str = option("learn", choices=MOVE_OPTIONS)
-    batch: int = option(1, at_least=1, integer=True, schedule=False)
+    batch: int = option(1, at_least=1, integer=True, schedule=False, search=False)
 
     def resolve(self, brief: Brief) -> Strategy:
         check_move(self, self.move, brief)

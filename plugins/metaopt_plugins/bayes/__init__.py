@@ -36,8 +36,8 @@ class Bayes(Operator):
     """
 
     needs_value = True
-    batch: int | None = option(None, at_least=1, at_most=MAX_BATCH, integer=True, schedule=False)
-    memory: int = option(160, at_least=10, at_most=2000, integer=True, schedule=False)
+    batch: int | None = option(None, at_least=1, at_most=MAX_BATCH, integer=True, schedule=False, search=False)
+    memory: int = option(160, at_least=10, at_most=2000, integer=True, schedule=False, search=(40, 300))
 
     def population_size(self, dim: int) -> int:
         return min(dim + 6, 20)

@@ -28,11 +28,11 @@ class CMAES(Operator):
     """
 
     needs_value = True
-    sigma: float = option(0.2, above=0, at_most=1, schedule=False)
+    sigma: float = option(0.2, above=0, at_most=1, schedule=False, search=(0.01, 0.6))
     active: bool = option(True)
     mirrored: bool = option(False)
     covariance: str = option("auto", choices=("auto", "full", "diagonal"))
-    tolerance: float = option(1e-12, above=0, below=1, schedule=False)
+    tolerance: float = option(1e-12, above=0, below=1, schedule=False, search=(1e-14, 0.01))
 
     def population_size(self, dim: int) -> int:
         return 4 + int(3 * math.log(dim))

@@ -24,7 +24,7 @@ class Coordinate(LocalSearch):
     With `ahead`, the next round goes out in one batch with those moves, as long as they have added up.
     """
 
-    patience: int = option(40, at_least=1, integer=True, schedule=False)
+    patience: int = option(40, at_least=1, integer=True, schedule=False, search=(5, 200))
     ahead: bool = option(False)
 
     def begin(self, run: Run, point: Point) -> None:

@@ -27,9 +27,9 @@ class Flips(LocalSearch):
     With a `batch` above 1 it tries so many moves at once, takes the best, and next tries all that gained together.
     """
 
-    heat: Numeric = option(0.0, at_least=0)
-    patience: float | None = option(10.0, above=0, optional=True, schedule=False)
-    batch: int = option(1, at_least=1, integer=True, schedule=False)
+    heat: Numeric = option(0.0, at_least=0, search=(0, 1))
+    patience: float | None = option(10.0, above=0, optional=True, schedule=False, search=(1, 50))
+    batch: int = option(1, at_least=1, integer=True, schedule=False, search=False)
 
     def resolve(self, brief: Brief) -> Strategy:
         if brief.keys and not brief.integers:

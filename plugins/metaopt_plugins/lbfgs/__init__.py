@@ -29,9 +29,9 @@ class LBFGS(LocalSearch):
     likeliest of them, and so mostly takes one batch for an iteration.
     """
 
-    memory: int | None = option(None, at_least=1, integer=True, schedule=False)
-    tol: float = option(1e-12, above=0, schedule=False)
-    batch: int = option(1, at_least=1, integer=True, schedule=False)
+    memory: int | None = option(None, at_least=1, integer=True, schedule=False, search=(3, 100))
+    tol: float = option(1e-12, above=0, schedule=False, search=(1e-14, 0.001))
+    batch: int = option(1, at_least=1, integer=True, schedule=False, search=False)
 
     def begin(self, run: Run, point: Point) -> None:
         state, box = run.state, run.box

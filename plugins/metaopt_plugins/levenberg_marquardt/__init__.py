@@ -31,7 +31,7 @@ class LevenbergMarquardt(LocalSearch):
     """
 
     gradual: float = option(0.75, at_least=0, at_most=1, schedule=False)
-    tol: float = option(1e-12, above=0, schedule=False)
+    tol: float = option(1e-12, above=0, schedule=False, search=(1e-14, 0.001))
 
     def resolve(self, brief: Brief) -> Strategy:
         if not brief.has_residuals:

@@ -30,7 +30,7 @@ class SQP(LocalSearch):
     range, and gives up where slopes say nothing, as with stepped or noisy constraints.
     """
 
-    tol: float = option(1e-9, above=0, schedule=False)
+    tol: float = option(1e-9, above=0, schedule=False, search=(1e-14, 0.001))
 
     @hookimpl
     def populate(self, run: Run, size: int) -> Array:

@@ -28,9 +28,9 @@ class TrustRegion(LocalSearch):
     directions that it knows least, and from 5 on other lengths of the step.
     """
 
-    radius: float = option(0.25, above=0, at_most=1 / 3, schedule=False)
-    tol: float = option(1e-10, above=0, schedule=False)
-    batch: int = option(1, at_least=1, integer=True, schedule=False)
+    radius: float = option(0.25, above=0, at_most=1 / 3, schedule=False, search=(0.01, 0.33))
+    tol: float = option(1e-10, above=0, schedule=False, search=(1e-12, 0.01))
+    batch: int = option(1, at_least=1, integer=True, schedule=False, search=False)
 
     def begin(self, run: Run, point: Point) -> None:
         state, box = run.state, run.box

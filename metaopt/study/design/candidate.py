@@ -1,0 +1,53 @@
+"""A strategy in a search, with all that is known of it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import attrs
+
+from metaopt.strategy import Strategy
+from metaopt.study.design.attempt import Attempt
+from metaopt.study.design.trees import complexity
+from metaopt.study.running.rows import Row
+
+
+class Instance(NamedTuple):
+    """What all candidates of a race meet alike. The seed also picks the problem's instance, as in a study."""
+
+    problem: str
+    seed: int
+
+
+@attrs.define(eq=False)
+class Candidate:
+    number: int
+    strategy: Strategy
+    source: str  # a fingerprint of its code
+    round: int
+    origin: str  # the move that made it, or what kind of start it is
+    parent: Candidate | None = None
+    attempts: dict[Instance, Attempt] = attrs.Factory(dict)
+    fate: str = "not run"
+    detail: str = ""
+    is_faulty: bool = False
+    spec: str = attrs.Factory(lambda self: self.strategy.spec, takes_self=True)
+    complexity: int = attrs.Factory(lambda self: complexity(self.strategy), takes_self=True)
+
+    @property
+    def evaluations(self) -> int:
+        return sum(attempt.record.spent for attempt in self.attempts.values())
+
+    def row(self) -> Row:
+        return {
+            "candidate": self.number,
+            "spec": self.spec,
+            "round": self.round,
+            "origin": self.origin,
+            "parent": self.parent and self.parent.number,
+            "runs": len(self.attempts),
+            "evaluations": self.evaluations,
+            "seconds": round(sum(attempt.record.seconds for attempt in self.attempts.values()), 3),
+            "fate": self.fate,
+            "detail": self.detail,
+        }

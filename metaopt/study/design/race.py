@@ -1,0 +1,103 @@
+"""A race: candidates meet the same instances, twice as many at each step, and the poor ones leave early.
+
+After irace (López-Ibáñez et al., 2016), with the cuts of successive halving before a test can say anything.
+"""
+
+import math
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from metaopt.study.analysis.statistics import signed_rank
+from metaopt.study.design.arena import Arena
+from metaopt.study.design.candidate import Candidate, Instance
+from metaopt.toolkit.arrays import Array
+
+_LEVEL = 0.05  # two-sided, with no correction: a wrong drop costs little, and the verdict does not rest on it
+PROVEN_UNTIL = 8  # instances before which one that has done well in earlier races stays
+_SLOW_SHARE = 0.2  # a busy machine may hold up a few runs of any candidate
+
+
+class Race:
+    def __init__(self, arena: Arena, entrants: Sequence[Candidate], proven: Collection[Candidate] = ()) -> None:
+        self.arena, self.proven = arena, proven
+        self.alive = [one for one in dict.fromkeys(entrants) if not one.is_faulty]  # best first
+        self.dropped: list[Candidate] = []  # of the sound ones, the last to leave first
+        self.seen: Sequence[Instance] = ()
+
+    @property
+    def order(self) -> list[Candidate]:
+        return [*self.alive, *self.dropped]
+
+    def run(self, instances: Sequence[Instance], budget: int, keep: int) -> "Race":
+        """Spend at most `budget` runs. At each step half of the field leaves; the last `keep` only by a test."""
+        end, count = self.arena.spent + min(budget, self.arena.left), 0
+        while count < len(instances) and self.alive and (len(self.alive) > 1 or not count):
+            count = min(max(2 * count, 1), len(instances))
+            fitting = list(self.alive)
+            while fitting and self.arena.cost(fitting, instances[:count]) > end - self.arena.spent:
+                fitting.pop()
+            if len(fitting) < (2 if self.seen else 1):
+                break
+            self._drop(self.alive[len(fitting) :], "dropped")
+            self.seen = instances[:count]
+            self.arena.run(self.alive, self.seen)
+            self._drop_faulty()
+            if count > 1 and self.alive:
+                self._drop_twins()
+                self._drop_poor(keep)
+        return self
+
+    def simplest_of_the_best(self) -> Candidate:
+        """The simplest candidate that lies within one standard error of the leader."""
+        close = []
+        for one in self.alive:
+            behind = self._behind(one)
+            close += [one] if behind.mean() <= behind.std(ddof=1) / math.sqrt(len(behind)) else []
+        return min(close, key=lambda one: one.complexity)
+
+    def _behind(self, one: Candidate) -> Array:
+        places = self.arena.places(self.alive, self.seen)
+        behind: Array = places[self.alive.index(one)] - places[0]
+        return behind
+
+    def _drop(self, losers: Sequence[Candidate], fate: str) -> None:
+        for one in losers:
+            one.fate = fate if one.attempts else one.fate
+        self.dropped[:0] = [one for one in losers if one.attempts]
+        self.alive = [one for one in self.alive if one not in losers]
+
+    def _drop_faulty(self) -> None:
+        """Where none has a result, the fault is the instance's, unless nothing else is known of a candidate."""
+        fair = [at for at in self.seen if any(one.attempts[at].record.status != "failed" for one in self.alive)]
+        for one in self.alive:
+            has_results = any(attempt.record.status != "failed" for attempt in one.attempts.values())
+            judged = [one.attempts[at] for at in (fair if has_results or len(self.seen) < 2 else self.seen)]
+            slow = sum(attempt.fault == "too slow" for attempt in one.attempts.values()) / len(one.attempts)
+            for attempt in judged:
+                if attempt.fault == "crashed" or (attempt.fault and slow > _SLOW_SHARE):
+                    one.is_faulty, one.fate, one.detail = True, attempt.fault, attempt.record.message
+        self.alive = [one for one in self.alive if not one.is_faulty]
+
+    def _drop_twins(self) -> None:
+        """Of candidates that have made the same steps, the simplest stays."""
+        first: dict[str, Candidate] = {}
+        for one in sorted(self.alive, key=lambda one: (one.complexity, one.number)):
+            twin = first.setdefault(repr([one.attempts[at].outcome for at in self.seen]), one)
+            if twin is not one and not self._is_spared(one) and one.attempts[self.seen[0]].record.status != "failed":
+                one.fate, one.detail = "dropped", f"it ran as candidate {twin.number} did"
+                self.alive.remove(one)
+
+    def _drop_poor(self, keep: int) -> None:
+        places = self.arena.places(self.alive, self.seen)
+        order = np.lexsort(([one.complexity for one in self.alive], places.mean(axis=1).round(9)))
+        self.alive, places = [self.alive[at] for at in order], places[order]
+        open_to_it = [one for one in self.alive[1:] if not self._is_spared(one)]
+        spared = len(self.alive) - len(open_to_it)
+        losers = open_to_it[max(math.ceil(len(open_to_it) / 2), keep - spared) :]
+        behind = dict(zip(self.alive, places - places[0], strict=True))
+        tests = {one: signed_rank(behind[one].round(9)) for one in open_to_it}
+        self._drop([one for one, (lag, p) in tests.items() if one in losers or (lag > 0 and p < _LEVEL)], "dropped")
+
+    def _is_spared(self, one: Candidate) -> bool:
+        return one in self.proven and len(self.seen) < PROVEN_UNTIL

@@ -1,0 +1,236 @@
+"""The search: an opening race, rounds of races among neighbours of the best, and a final that simplifies."""
+
+import contextlib
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from metaopt.compose.spec import parse_strategy
+from metaopt.contract.component import name_of
+from metaopt.errors import UsageError
+from metaopt.evaluation.failures import EvaluationError, describe
+from metaopt.registry import registry
+from metaopt.strategy import Strategy, proposes
+from metaopt.study.design.arena import Arena
+from metaopt.study.design.candidate import Candidate, Instance
+from metaopt.study.design.moves import Moves
+from metaopt.study.design.palette import Palette, Role, classes_in, kinds_in, picks_its_form
+from metaopt.study.design.race import PROVEN_UNTIL, Race
+from metaopt.study.design.trees import removals, resets
+from metaopt.study.running.sources import strategy_source
+
+AUTO = "auto"
+
+_RECIPES, _OPENING, _FINAL = 0.1, 0.25, 0.2  # the most of the runs that each may take
+_ELITES = 4
+_ALIKE = 2  # elites made of the same operators
+_OUTSIDERS = 0.3  # at first, the share of new candidates whose parent is no elite
+_MAX_OPERATORS = 10
+_MAX_MISSES = 300  # moves in a row that give nothing new
+_MAX_FAULTS = 3  # of an operator that has never run soundly
+
+
+class Search:
+    def __init__(self, arena: Arena, palette: Palette, seed: int, tuned: Strategy | None) -> None:
+        self.arena, self.palette, self.tuned = arena, palette, tuned
+        self.candidates: dict[str, Candidate] = {}
+        self.refused: dict[str, str] = {}  # starts that the problems do not take, with the reason
+        self.rivals: dict[str, Strategy] = {}  # for the verdict: the best recipe, and where a narrow search began
+        self.round = 0
+        terms = arena.plan.terms.values()
+        dim, evals = max(one.dim for one in terms), min(one.max_evals or 0 for one in terms)
+        self._rng = np.random.default_rng(seed)
+        self._moves = Moves(palette, self._rng, dim, evals)
+        self._depth = min(max(round(math.sqrt(arena.runs) / 2.3), 4), 64)  # instances in a race
+        self._reached = 0  # in the row of instances
+        self._elites: list[Candidate] = []
+        self._outsiders: list[Candidate] = []  # good candidates of other kinds
+
+    def __str__(self) -> str:
+        return f"runs, round {self.round}, {len(self.candidates):,} candidates"
+
+    def run(self) -> Candidate:
+        self._open()
+        reserve = round(_FINAL * self.arena.runs)
+        while self.arena.left - reserve >= self._depth and self._race_neighbours(self.arena.left - reserve):
+            pass
+        winner = self._close()
+        winner.fate = "winner"
+        return winner
+
+    def enter(self, strategy: Strategy, origin: str, parent: Candidate | None = None) -> Candidate:
+        """The candidate for a strategy. It raises if a problem refuses that, or if no spec would build it."""
+        if (spec := strategy.spec) not in self.candidates:
+            forms = self.arena.forms(strategy)
+            with registry().including({name_of(kind): kind for kind in classes_in(strategy)}, "the search"):
+                if parse_strategy(spec) != strategy or not all(map(proposes, forms)):
+                    raise UsageError(f"'{spec}' proposes no points, or is not what its spec builds")
+            number, source = len(self.candidates) + 1, strategy_source(forms[0])
+            self.candidates[spec] = Candidate(number, strategy, source, self.round, origin, parent)
+        return self.candidates[spec]
+
+    def _open(self) -> None:
+        arena, auto = self.arena, self.enter(parse_strategy(AUTO), "start")
+        given = [] if self.tuned is None else [self.enter(self.tuned, "start")]
+        arena.pacers = [auto, *given]
+        self._reached = self._depth
+        instances = arena.instances(0, self._depth)
+        names = {one: name for name, strategy in self.palette.recipes.items() for one in self._start(name, strategy)}
+        recipes = Race(arena, list(names)).run(instances, max(round(_RECIPES * arena.runs), 4), keep=2).order
+        allowed = [one for one in recipes if self.palette.allows(one.strategy)]
+        self.rivals = {names[one]: one.strategy for one in [*recipes[:1], *([] if given else allowed[:1])]}
+        self.rivals |= {} if self.tuned is None else {"untuned": self.tuned}
+        budget = max(round(_OPENING * arena.runs), 4)
+        entrants = given or [*[auto] * self.palette.allows(auto.strategy), *allowed, *self._alone(budget // 3)]
+        race = Race(arena, entrants, proven=[auto]).run(instances, budget, keep=_ELITES)
+        self._elites = _varied(race.order)[:_ELITES]
+        self._outsiders = [one for one in race.order if one not in self._elites][: 3 * _ELITES]
+        if not any(run.record.status != "failed" for one in self._elites for run in one.attempts.values()):
+            raise self._hopeless(entrants)
+
+    def _start(self, name: str, strategy: Strategy) -> list[Candidate]:
+        try:
+            return [self.enter(strategy, "start")]
+        except Exception as error:
+            self.refused[name] = str(error) if isinstance(error, UsageError) else describe(error)
+            return []
+
+    def _alone(self, most: int) -> list[Candidate]:
+        """Each operator that searches, by itself. If there is no room for all, strangers' come first."""
+        kinds = self.palette.of(Role.MOVER, Role.WHOLE)
+        shuffled = sorted(
+            (kinds[at] for at in self._rng.permutation(len(kinds))), key=self.palette.built_in.__contains__
+        )
+        found = []
+        for kind in shuffled:
+            try:
+                found += self._start(name_of(kind), self._moves.built(kind, tuned=False))
+            except Exception as error:
+                self.refused[name_of(kind)] = describe(error)
+        return found[: max(most, 1)]
+
+    def _hopeless(self, entrants: list[Candidate]) -> Exception:
+        runs = [run for one in entrants for run in one.attempts.values() if run.record.status == "failed"]
+        if not runs:
+            reasons = "; ".join(
+                f"{name}: {why}" for name, why in self.refused.items() if name not in self.palette.recipes
+            )
+            return UsageError(f"the problems take none of the operators to search over: {reasons}")
+        advice = "; a larger timeout (--timeout) gives them more time" if runs[0].fault == "too slow" else ""
+        return EvaluationError(f"no candidate has run soundly; one ended with: {runs[0].record.message}{advice}")
+
+    def _race_neighbours(self, budget: int) -> bool:
+        """One round. The row of instances moves on, and the new ones come first, so that old luck fades."""
+        self.round += 1
+        self._moves.donors = [self._spelt_out(one.strategy) for one in self._elites]
+        newcomers = self._neighbours(min(max(round(self._depth * 0.7), 4), max(budget // 4, 1)))
+        self._reached += math.ceil(self._depth / 3)
+        instances = self.arena.instances(self._reached - self._depth, self._reached)[::-1]
+        spent = self.arena.spent
+        race = Race(self.arena, [*self._elites, *newcomers], proven=self._elites).run(instances, budget, keep=_ELITES)
+        self._elites = _varied(race.order)[:_ELITES] or self._elites
+        for one in newcomers:
+            self._learn(one, race.order[: _ELITES + 2])
+        return bool(newcomers) and self.arena.spent > spent
+
+    def _neighbours(self, count: int) -> list[Candidate]:
+        found: list[Candidate] = []
+        moves, misses = self._moves, 0
+        offered = moves.of_options if self.tuned else moves.of_options | moves.of_structure
+        while len(found) < count and misses < _MAX_MISSES:
+            misses += 1
+            is_outsider = self._outsiders and self._rng.random() < _OUTSIDERS * self.arena.left / self.arena.runs
+            pool = self._outsiders if is_outsider else self._elites
+            parent = moves.pick(pool, [1 / (rank + 1) for rank in range(len(pool))])
+            with contextlib.suppress(Exception):  # an operator may refuse any option and any company, in any way
+                start = self._spelt_out(parent.strategy) if self._rng.random() < 0.8 else parent.strategy
+                origin, strategy = moves.neighbour(start, offered)
+                while self._rng.random() < (0.5 if is_outsider else 0.3):
+                    again, strategy = moves.neighbour(strategy, moves.of_options)
+                    origin += f", {again}"
+                if self._is_worth_a_run(strategy, start):
+                    found.append(self.enter(strategy, origin, parent))
+                    moves.tries.update(set(kinds_in(strategy)) - set(kinds_in(start)))
+                    misses = 0
+        return found
+
+    def _is_worth_a_run(self, strategy: Strategy, start: Strategy) -> bool:
+        kinds = kinds_in(strategy)
+        is_new = strategy != start and strategy.spec not in self.candidates
+        return (
+            is_new
+            and len(kinds) <= max(_MAX_OPERATORS, len(kinds_in(start)))
+            and not self._barred().intersection(kinds)
+        )
+
+    def _barred(self) -> set[type]:
+        """Operators that have only ever been in candidates that crashed or were too slow."""
+        faults = Counter(k for one in self.candidates.values() if one.is_faulty for k in set(kinds_in(one.strategy)))
+        sound = {
+            k for one in self.candidates.values() if one.attempts and not one.is_faulty for k in kinds_in(one.strategy)
+        }
+        return {kind for kind, count in faults.items() if count >= _MAX_FAULTS} - sound
+
+    def _learn(self, newcomer: Candidate, leaders: list[Candidate]) -> None:
+        assert newcomer.parent is not None
+        brought = set(kinds_in(newcomer.strategy)) - set(kinds_in(self._spelt_out(newcomer.parent.strategy)))
+        if newcomer in leaders:
+            self._moves.wins.update(brought)
+        if newcomer.parent in self._outsiders and len(newcomer.attempts) > 2 and not newcomer.is_faulty:
+            self._outsiders.insert(0, newcomer)
+            self._outsiders.remove(newcomer.parent)
+
+    def _spelt_out(self, strategy: Strategy) -> Strategy:
+        """`auto` has no options of its own, so the search goes on from the form that it takes on some problem."""
+        if not picks_its_form(strategy):
+            return strategy
+        forms = self.arena.forms(strategy)
+        form = forms[self.round % len(forms)]
+        return form if self.tuned or self.palette.allows(form) else strategy
+
+    def _close(self) -> Candidate:
+        """On fresh instances: the elites against each other, and then the best against its simpler forms."""
+        self.round += 1
+        count = min(2 * self._depth, max(self.arena.left // 8, 2))
+        instances = self.arena.instances(self._reached, self._reached + count)
+        starts = [one for one in self.arena.pacers[-1:] if self.tuned or self.palette.allows(one.strategy)]
+        best = first = self._final([*self._elites, *starts], [self._elites[0], *starts], instances)
+        # The first stays in each race, or small losses could add up.
+        while (found := self._final([best, first, *self._simpler(best)], [best, first], instances)) is not best:
+            if found.complexity >= best.complexity:
+                break
+            best = found
+        return best
+
+    def _final(self, entrants: list[Candidate], proven: list[Candidate], instances: list[Instance]) -> Candidate:
+        """The simplest of the best; or the first sound entrant, if the runs that are left cannot tell."""
+        race = Race(self.arena, entrants, proven).run(instances, self.arena.left, keep=_ELITES)
+        for one in race.alive:
+            one.fate = "finalist" if one.attempts else one.fate
+        if race.alive and len(race.seen) >= min(len(instances), PROVEN_UNTIL):
+            return race.simplest_of_the_best()
+        sound = (one for one in [*entrants, *self._outsiders] if one.attempts and not one.is_faulty)
+        if (first := next(sound, None)) is None:
+            raise self._hopeless(entrants)
+        return first
+
+    def _simpler(self, whole: Candidate) -> Iterator[Candidate]:
+        lesser = [("reset", less) for less in resets(whole.strategy)]
+        if not self.tuned and not picks_its_form(whole.strategy):
+            lesser[:0] = [("remove", less) for less in removals(whole.strategy, self._moves.dim)]
+        for origin, less in lesser:
+            with contextlib.suppress(Exception):
+                if (one := self.enter(less, origin, whole)).complexity < whole.complexity:
+                    yield one
+
+
+def _varied(order: Iterable[Candidate]) -> list[Candidate]:
+    """Best first, but those made of the same operators as several better ones come last."""
+    seen: Counter[frozenset[type]] = Counter()
+    crowded = {}
+    for one in order:
+        seen[kinds := frozenset(kinds_in(one.strategy))] += 1
+        crowded[one] = seen[kinds] > _ALIKE
+    return sorted(crowded, key=crowded.__getitem__)
