@@ -18,6 +18,7 @@ EXIT_INTERRUPT = 130
 _COMMANDS = {
     "solve": "metaopt.cli.solve",
     "compare": "metaopt.cli.compare",
+    "design": "metaopt.cli.design",
     "show": "metaopt.cli.show",
     "list": "metaopt.cli.listing",
     "describe": "metaopt.cli.describe",

@@ -16,7 +16,7 @@ from metaopt.study.design.candidate import Candidate
 from metaopt.study.design.folder import VERDICT, DesignFolder
 from metaopt.study.design.palette import Palette, classes_in
 from metaopt.study.design.result import FOUND, Design
-from metaopt.study.design.search import AUTO, Search
+from metaopt.study.design.search import AUTO, UNTUNED, Search
 from metaopt.study.names import named_items
 from metaopt.study.running.execute import Runner
 from metaopt.study.running.plan import MAX_RUNS, Plan, make_plan
@@ -67,10 +67,11 @@ def design(
     if tune is not None and operators is not None:
         raise UsageError("give operators or tune, not both: tune keeps the operators of its spec")
     runner, problems, held_out = Runner(workers, isolate), named_items("problem", problems), _STRIDE * (seed % _STARTS)
-    plan = make_plan(AUTO, problems, dim, 1, _UPPER_HALF + held_out, Budget(max_evals, None), False, False)
+    tuned = None if tune is None else parse_strategy(tune)
+    starts: dict[str, Any] = {AUTO: AUTO} | ({} if tuned is None else {UNTUNED: tuned})
+    plan = make_plan(starts, problems, dim, 1, _UPPER_HALF + held_out, Budget(max_evals, None), False, False)
     test_runs = max(min(runs // 20, 60) // len(plan.problems), 10) if test_runs is None else test_runs
     test_runs = check_integer("test_runs", test_runs, at_least=1, at_most=MAX_RUNS)
-    tuned = None if tune is None else parse_strategy(tune)
     palette = Palette(operators)
     with contextlib.nullcontext() if out is None else DesignFolder(out, plan, seed) as folder:
         if folder is not None:

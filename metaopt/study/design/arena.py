@@ -95,7 +95,8 @@ class Arena:
             sample = Sample(list(scored.values()), self.plan.terms[problem])
             results = list(zip(sample.losses, sample.violations, strict=True))
             columns.append([sum((other < one) + (other == one) / 2 for other in results) - 0.5 for one in results])
-        return np.array(columns, dtype=float).T / float(max(len(candidates) - 1, 1))
+        places: Array = np.array(columns).T / max(len(candidates) - 1, 1)
+        return places
 
     def _pacing(self, instances: Sequence[Instance]) -> list[tuple[Candidate, Instance]]:
         firsts = {one.problem: one for one in reversed(instances) if one.problem not in self._limits}

@@ -30,10 +30,6 @@ class Attempt(NamedTuple):
         return self.record.status, self.record.spent, repr(self.record.fun), self.record.history.tolist()
 
 
-class TooSlowError(Exception):
-    pass
-
-
 class Stopwatch:
     """Ends a run that outlasts its limit, and notes whether the objective has raised."""
 
@@ -56,7 +52,7 @@ class Stopwatch:
             self.seconds += now - self._last
         self._last, self._modules = now, modules
         if self.seconds > self.limit:
-            raise TooSlowError(f"not done after {self.limit:.3g} s")
+            raise TimeoutError
 
     def build(self, build: Callable[[int], Problem], seed: int) -> Problem:
         """The problem, whose building is not timed."""
@@ -97,4 +93,6 @@ class Attempts:
         # A search keeps thousands of runs, and reads only how they ended.
         seconds = time.monotonic() - started
         ending = attrs.evolve(record, history=record.history[-1:], fronts=record.fronts[-1:], seconds=seconds)
-        return Attempt(ending, "too slow" if stopwatch.seconds > limit else fault, stopwatch.seconds)
+        if stopwatch.seconds > limit:
+            ending, fault = attrs.evolve(ending, message=f"not done after {limit:.3g} s"), "too slow"
+        return Attempt(ending, fault, stopwatch.seconds)

@@ -28,7 +28,7 @@ class Candidate:
     origin: str  # the move that made it, or what kind of start it is
     parent: Candidate | None = None
     attempts: dict[Instance, Attempt] = attrs.Factory(dict)
-    fate: str = "not run"
+    fate: str = "dropped"
     detail: str = ""
     is_faulty: bool = False
     spec: str = attrs.Factory(lambda self: self.strategy.spec, takes_self=True)
@@ -48,6 +48,6 @@ class Candidate:
             "runs": len(self.attempts),
             "evaluations": self.evaluations,
             "seconds": round(sum(attempt.record.seconds for attempt in self.attempts.values()), 3),
-            "fate": self.fate,
+            "fate": self.fate if self.attempts else "not run",
             "detail": self.detail,
         }

@@ -106,9 +106,13 @@ class DesignFolder(HeldFolder):
 
     @property
     def notes(self) -> list[str]:
-        taken = f"Took {counted(self._taken, 'run')} of the search from {self.path}."
-        changed = self._changed and f"The search's runs on {some_problems(self._changed)} were repeated"
-        return [taken] * bool(self._taken) + [f"{changed}: the problem's code or values have changed."] * bool(changed)
+        notes = [f"Took {counted(self._taken, 'run')} of the search from {self.path}."] if self._taken else []
+        if self._changed:
+            problems = some_problems(self._changed)
+            notes.append(f"The search's runs on {problems} were repeated: the problem's code or values have changed.")
+        if not self._taken and any(terms.release != release() for terms in self._stored):
+            notes.append("The search began anew: its stored runs were made by another release of metaopt.")
+        return notes
 
     def _terms(self, candidate: Candidate, instance: Instance, limit: float) -> Terms:
         codes = candidate.source, self._plan.sources[instance.problem], release()
@@ -116,7 +120,7 @@ class DesignFolder(HeldFolder):
 
     def _changed_problems(self, runner: Runner) -> list[str]:
         """As a study finds out: by the code, and by two recorded points on each instance."""
-        (name,), witnesses, sources = self._plan.strategies, {}, self._plan.sources
+        name, witnesses, sources = self._plan.strategies[0], {}, self._plan.sources
         for terms, attempt in self._stored.items():
             if attempt.record.probes and terms.problem_code == sources[terms.problem]:
                 key = Key(name, terms.problem, terms.seed)

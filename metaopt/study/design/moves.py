@@ -1,5 +1,6 @@
 """From one strategy to a neighbour: other options, another population, or another structure."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -9,7 +10,7 @@ import numpy as np
 
 from metaopt.errors import UsageError
 from metaopt.strategy import Chain, Operator, Part, Strategy, population_of, proposes, share_of
-from metaopt.study.design.palette import Palette, Role, holes, role_of
+from metaopt.study.design.palette import Palette, Role, holes, kinds_in, role_of
 from metaopt.study.design.trees import Place, places, removals, settings_of, tidied, with_part
 from metaopt.study.design.values import Knob, Span, knobs
 
@@ -20,7 +21,7 @@ _MEMBERS = (4, 400)
 _LEAST_ITERATIONS = 5
 _SHARES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _TRIES = 20
-_UNTRIED, _UNTRIED_STRANGER = 2.0, 50.0  # weights; no recipe of ours can have shown what a stranger's operator does
+_UNTRIED = 2.0  # a weight
 
 
 class Moves:
@@ -32,6 +33,7 @@ class Moves:
         self.donors: Sequence[Strategy] = ()  # good strategies, whose pieces a move may borrow
         self.tries: Counter[type] = Counter()  # how often each operator was brought in
         self.wins: Counter[type] = Counter()  # and how often the candidate then did well
+        self._guest: type | None = None  # the operator that a move is to bring in
         self.of_options: dict[Move, float] = {self.retune: 5, self.resize: 3, self.reshare: 1}
         self.of_structure: dict[Move, float] = {
             self.swap: 2,
@@ -53,6 +55,19 @@ class Moves:
         """The strategy after one of these moves, with the move's name."""
         move = self.pick(list(moves), list(moves.values()))
         return move.__name__.replace("_", " "), tidied(move(whole))
+
+    def introduce(self, whole: Strategy, guest: type) -> tuple[str, Strategy]:
+        """A neighbour that holds this operator."""
+        try:
+            for _ in range(_TRIES):
+                self._guest = guest
+                with contextlib.suppress(UsageError):
+                    origin, strategy = self.neighbour(whole, self.of_structure)
+                    if guest in kinds_in(strategy):
+                        return origin, strategy
+        finally:
+            self._guest = None
+        raise UsageError(f"'{whole}' has no place for it")
 
     def retune(self, whole: Strategy) -> Strategy:
         """New values for a few options of one operator."""
@@ -111,13 +126,6 @@ class Moves:
     def remove(self, whole: Strategy) -> Strategy:
         return self.pick(list(removals(whole, self.dim)))
 
-    def drawn(self) -> Strategy:
-        """A strategy that owes nothing to the results so far: an operator, and a few moves at random."""
-        strategy, moves = self.built(self._kind(Role.MOVER, Role.WHOLE)), self.of_options | self.of_structure
-        for _ in range(self.rng.integers(4)):
-            strategy = self.neighbour(strategy, moves)[1]
-        return strategy
-
     def built(self, kind: Any, inner: Sequence[Strategy] = (), tuned: bool | None = None) -> Strategy:
         """An operator around these strategies, with new ones where it needs more. Half have other options."""
         given = list(inner)
@@ -151,17 +159,18 @@ class Moves:
     def _kind(self, *roles: Role) -> type:
         """Those that have helped so far are likelier, and each gets its turn."""
         kinds = self.palette.of(*roles)
+        if self._guest in kinds:
+            guest, self._guest = self._guest, None
+            return guest
         return self.pick(kinds, [self._weight(kind) for kind in kinds])
 
     def _weight(self, kind: type) -> float:
-        if self.tries[kind] < 3 and kind not in self.palette.built_in:
-            return _UNTRIED_STRANGER
         return (1 + 4 * self.wins[kind]) / self.tries[kind] if self.tries[kind] else _UNTRIED
 
     def _search(self, as_stage: bool = False) -> Strategy:
         """A piece that searches by itself: one of a good strategy, or a new operator."""
         borrowed = self._borrowed((lambda place: place.is_stage) if as_stage else _is_search, 0.5)
-        return borrowed or self.built(self._kind(Role.MOVER))
+        return borrowed or self.built(self._kind(Role.MOVER) if as_stage else self._kind(Role.MOVER, Role.WHOLE))
 
     def _borrowed(self, suits: Callable[[Place], bool], chance: float) -> Strategy | None:
         if not self.donors or self.rng.random() >= chance:

@@ -39,7 +39,7 @@ class Race:
                 fitting.pop()
             if len(fitting) < (2 if self.seen else 1):
                 break
-            self._drop(self.alive[len(fitting) :], "dropped")
+            self._drop(self.alive[len(fitting) :])
             self.seen = instances[:count]
             self.arena.run(self.alive, self.seen)
             self._drop_faulty()
@@ -61,9 +61,7 @@ class Race:
         behind: Array = places[self.alive.index(one)] - places[0]
         return behind
 
-    def _drop(self, losers: Sequence[Candidate], fate: str) -> None:
-        for one in losers:
-            one.fate = fate if one.attempts else one.fate
+    def _drop(self, losers: Sequence[Candidate]) -> None:
         self.dropped[:0] = [one for one in losers if one.attempts]
         self.alive = [one for one in self.alive if one not in losers]
 
@@ -85,7 +83,7 @@ class Race:
         for one in sorted(self.alive, key=lambda one: (one.complexity, one.number)):
             twin = first.setdefault(repr([one.attempts[at].outcome for at in self.seen]), one)
             if twin is not one and not self._is_spared(one) and one.attempts[self.seen[0]].record.status != "failed":
-                one.fate, one.detail = "dropped", f"it ran as candidate {twin.number} did"
+                one.detail = f"it ran as candidate {twin.number} did"
                 self.alive.remove(one)
 
     def _drop_poor(self, keep: int) -> None:
@@ -97,7 +95,7 @@ class Race:
         losers = open_to_it[max(math.ceil(len(open_to_it) / 2), keep - spared) :]
         behind = dict(zip(self.alive, places - places[0], strict=True))
         tests = {one: signed_rank(behind[one].round(9)) for one in open_to_it}
-        self._drop([one for one, (lag, p) in tests.items() if one in losers or (lag > 0 and p < _LEVEL)], "dropped")
+        self._drop([one for one, (lag, p) in tests.items() if one in losers or (lag > 0 and p < _LEVEL)])
 
     def _is_spared(self, one: Candidate) -> bool:
         return one in self.proven and len(self.seen) < PROVEN_UNTIL

@@ -21,7 +21,7 @@ from metaopt.study.design.race import PROVEN_UNTIL, Race
 from metaopt.study.design.trees import removals, resets
 from metaopt.study.running.sources import strategy_source
 
-AUTO = "auto"
+AUTO, UNTUNED = "auto", "untuned"
 
 _RECIPES, _OPENING, _FINAL = 0.1, 0.25, 0.2  # the most of the runs that each may take
 _ELITES = 4
@@ -81,7 +81,7 @@ class Search:
         recipes = Race(arena, list(names)).run(instances, max(round(_RECIPES * arena.runs), 4), keep=2).order
         allowed = [one for one in recipes if self.palette.allows(one.strategy)]
         self.rivals = {names[one]: one.strategy for one in [*recipes[:1], *([] if given else allowed[:1])]}
-        self.rivals |= {} if self.tuned is None else {"untuned": self.tuned}
+        self.rivals |= {} if self.tuned is None else {UNTUNED: self.tuned}
         budget = max(round(_OPENING * arena.runs), 4)
         entrants = given or [*[auto] * self.palette.allows(auto.strategy), *allowed, *self._alone(budget // 3)]
         race = Race(arena, entrants, proven=[auto]).run(instances, budget, keep=_ELITES)
@@ -137,24 +137,41 @@ class Search:
 
     def _neighbours(self, count: int) -> list[Candidate]:
         found: list[Candidate] = []
-        moves, misses = self._moves, 0
-        offered = moves.of_options if self.tuned else moves.of_options | moves.of_structure
+        misses = 0
         while len(found) < count and misses < _MAX_MISSES:
             misses += 1
-            is_outsider = self._outsiders and self._rng.random() < _OUTSIDERS * self.arena.left / self.arena.runs
-            pool = self._outsiders if is_outsider else self._elites
-            parent = moves.pick(pool, [1 / (rank + 1) for rank in range(len(pool))])
             with contextlib.suppress(Exception):  # an operator may refuse any option and any company, in any way
-                start = self._spelt_out(parent.strategy) if self._rng.random() < 0.8 else parent.strategy
-                origin, strategy = moves.neighbour(start, offered)
-                while self._rng.random() < (0.5 if is_outsider else 0.3):
-                    again, strategy = moves.neighbour(strategy, moves.of_options)
-                    origin += f", {again}"
-                if self._is_worth_a_run(strategy, start):
+                guests = self._guests() if len(found) < count / 2 and misses < _MAX_MISSES / 10 else []
+                parent, origin, strategy = self._introduction(guests[0]) if guests else self._variation()
+                if self._is_worth_a_run(strategy, start := self._spelt_out(parent.strategy)):
                     found.append(self.enter(strategy, origin, parent))
-                    moves.tries.update(set(kinds_in(strategy)) - set(kinds_in(start)))
+                    self._moves.tries.update(set(kinds_in(strategy)) - set(kinds_in(start)))
                     misses = 0
         return found
+
+    def _guests(self) -> list[type]:
+        """Strangers' operators that have not had their chance: no recipe of ours can show what they are good for."""
+        tries, known = self._moves.tries, {kind for one in self._elites for kind in kinds_in(one.strategy)}
+        known |= self.palette.built_in | self._barred()
+        strangers = [kind for kind in self.palette.roles if kind not in known]
+        waiting = [kind for kind in strangers if tries[kind] < max(self._depth // 2, 8) and not self.tuned]
+        return sorted(waiting, key=lambda kind: tries[kind] + self._rng.random())
+
+    def _introduction(self, guest: type) -> tuple[Candidate, str, Strategy]:
+        parent = self._moves.pick([*self._elites, *self._outsiders])
+        return parent, *self._moves.introduce(self._spelt_out(parent.strategy), guest)
+
+    def _variation(self) -> tuple[Candidate, str, Strategy]:
+        moves, chance = self._moves, self._rng.random
+        is_outsider = self._outsiders and chance() < _OUTSIDERS * self.arena.left / self.arena.runs
+        pool = self._outsiders if is_outsider else self._elites
+        parent = moves.pick(pool, [1 / (rank + 1) for rank in range(len(pool))])
+        start = self._spelt_out(parent.strategy) if chance() < 0.8 else parent.strategy
+        origin, strategy = moves.neighbour(start, moves.of_options | ({} if self.tuned else moves.of_structure))
+        while chance() < (0.5 if is_outsider else 0.3):
+            again, strategy = moves.neighbour(strategy, moves.of_options)
+            origin += f", {again}"
+        return parent, origin, strategy
 
     def _is_worth_a_run(self, strategy: Strategy, start: Strategy) -> bool:
         kinds = kinds_in(strategy)
@@ -208,7 +225,7 @@ class Search:
         """The simplest of the best; or the first sound entrant, if the runs that are left cannot tell."""
         race = Race(self.arena, entrants, proven).run(instances, self.arena.left, keep=_ELITES)
         for one in race.alive:
-            one.fate = "finalist" if one.attempts else one.fate
+            one.fate = "finalist"
         if race.alive and len(race.seen) >= min(len(instances), PROVEN_UNTIL):
             return race.simplest_of_the_best()
         sound = (one for one in [*entrants, *self._outsiders] if one.attempts and not one.is_faulty)

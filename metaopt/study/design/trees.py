@@ -87,7 +87,9 @@ def resets(whole: Strategy) -> Iterator[Strategy]:
         names = [name for name in settings_of(place.node) if fields[name] not in holes(type(place.node))]
         for group in [names] * (len(names) > 1) + [[name] for name in names]:
             with contextlib.suppress(Exception):  # the options may depend on each other
-                yield tidied(place.put(attrs.evolve(place.node, **{fields[n].alias: fields[n].default for n in group})))
+                yield tidied(
+                    place.put(attrs.evolve(place.node, **{str(fields[n].alias): fields[n].default for n in group}))
+                )
 
 
 def removals(whole: Strategy, dim: int) -> Iterator[Strategy]:

@@ -1,0 +1,307 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import attrs
+import numpy as np
+import pandas
+import pytest
+
+import metaopt
+from metaopt import EvaluationError, Operator, Problem, Proposal, UsageError, hookimpl, option
+from metaopt.study.design import arena, folder
+from metaopt.study.design.palette import kinds_in
+
+QUICK = {"max_evals": 60, "runs": 60, "test_runs": 8, "timeout": 60, "report": False}
+FEW = {**QUICK, "operators": "de, velocity, uniform"}
+
+
+def bowl(instance):
+    at = np.random.default_rng(instance).uniform(-3, 3, 3)
+    return Problem(lambda x: ((x - at) ** 2).sum(axis=1), [(-5, 5)] * 3, vectorized=True, optimum=0)
+
+
+def wells(instance):
+    """Lower by 100 where every variable is a whole number."""
+    at = np.random.default_rng(instance).uniform(-3, 3, 4)
+
+    def fun(x):
+        return ((x - at) ** 2).sum(axis=1) - 100 * ((x == x.round()) & (x != 0) & (abs(x) < 5)).all(axis=1)
+
+    return Problem(fun, [(-5, 5)] * 4, vectorized=True)
+
+
+@attrs.frozen
+class Snap(Operator):
+    @hookimpl(wrapper=True)
+    def propose(self):
+        proposal = yield
+        return proposal and proposal._replace(x=proposal.x.round())
+
+
+@attrs.frozen
+class Shake(Operator):
+    step: float = option(3.0, above=0, search=(0.01, 3))
+
+    def population_size(self, dim):
+        return 1
+
+    @hookimpl
+    def propose(self, run):
+        return Proposal(run.best.x + self.step * run.rng.standard_normal((1, run.box.dim)), tied=False)
+
+
+@attrs.frozen
+class Broken(Operator):
+    @hookimpl
+    def propose(self):
+        raise ZeroDivisionError("no luck")
+
+
+@attrs.frozen
+class Fatal(Operator):
+    @hookimpl
+    def propose(self):
+        os._exit(1)
+
+
+@attrs.frozen
+class Sleepy(Operator):
+    nap: float = option(0.6, search=False)
+
+    @hookimpl
+    def propose(self, run):
+        time.sleep(self.nap)
+        return Proposal(run.population.x[:1], tied=False)
+
+
+@attrs.frozen
+class Asleep(Sleepy):
+    nap: float = option(1000.0, search=False)
+
+
+def log_of(found):
+    return found.candidates.drop(columns="seconds").to_dict("list")
+
+
+def fate_of(found, spec):
+    return tuple(found.candidates.set_index("spec").loc[spec, ["fate", "detail"]])
+
+
+def test_it_finds_the_layer_that_a_family_needs(own_names):
+    metaopt.register(Snap)
+    found = metaopt.design(wells, max_evals=120, runs=250, test_runs=10, operators=["de, uniform, ga, lhs", Snap])
+    assert Snap in kinds_in(found.strategy)
+    assert metaopt.parse_strategy(found.spec) == found.strategy
+    assert found.beats_auto
+    assert "It beats auto" in found.verdict
+    assert found.study.ablation.dropna().set_index("stage").finding["snap"] == "better"
+
+
+def test_the_verdict_rests_on_instances_and_seeds_that_the_search_never_saw():
+    seen = []
+
+    def family(instance, seed):
+        problem = bowl(instance)
+
+        def fun(x):
+            seen.append((instance, seed, len(x)))
+            return problem.fun(x)
+
+        return attrs.evolve(problem, fun=fun)
+
+    found = metaopt.design(family, seed=3, **FEW)
+    held_out = found.study.runs
+    searched = [call for call in seen if call[0] not in set(held_out.instance)]
+    assert not {seed for _, seed, _ in searched} & set(held_out.seed)
+    assert sum(count for *_, count in searched) == found.evaluations == found.candidates.evaluations.sum()
+    assert sum(count for *_, count in seen) == found.evaluations + held_out.nfev.sum()
+    assert found.runs == found.candidates.runs.sum() <= 60
+    assert "auto" in set(held_out.strategy)
+    assert "instances and seeds that the search never saw" in found.verdict
+    assert list(found.candidates.fate).count("winner") == 1
+
+
+def test_it_says_when_nothing_beats_auto_and_when_only_seeds_were_held_out():
+    found = metaopt.design(bowl(1), **FEW)
+    assert not found.beats_auto
+    assert "It loses to auto (0 runs won, 0 tied, 8 lost" in found.verdict
+    assert "Only seeds were held out" in found.verdict
+    assert str(found).endswith("Nothing was shown to beat auto: keep auto.")
+
+
+def test_of_two_that_cannot_be_told_apart_the_simpler_wins():
+    flat = Problem(lambda x: np.zeros(len(x)), [(0, 1)] * 2, vectorized=True)
+    found = metaopt.design(flat, **{**QUICK, "runs": 150, "tune": "de(f=0.7, cr=0.2, population=12)"})
+    assert found.spec == "de"
+
+
+def test_tune_keeps_the_structure_and_improves_an_option():
+    found = metaopt.design(bowl, **{**QUICK, "runs": 200, "test_runs": 20, "tune": Shake()})
+    assert type(found.strategy) is Shake
+    assert "It beats untuned" in found.verdict
+
+
+def test_one_seed_gives_one_search_on_any_workers():
+    here = metaopt.design(bowl, **FEW)
+    assert log_of(metaopt.design(bowl, workers=2, **FEW)) == log_of(here)
+    with ThreadPoolExecutor(3) as threads:
+        assert log_of(metaopt.design(bowl, workers=threads, **FEW)) == log_of(here)
+    assert log_of(metaopt.design(bowl, seed=1, **FEW)) != log_of(here)
+
+
+def test_candidates_that_crash_die_dawdle_or_hang_lose_and_a_resume_repeats_that(tmp_path, monkeypatch):
+    monkeypatch.setattr(arena, "_GRACE", 3.0)
+    options = {**QUICK, "runs": 64, "timeout": 0.5, "isolate": True, "out": tmp_path}
+    options["operators"] = ["uniform", Broken, Fatal, Sleepy, Asleep]
+    found = metaopt.design(bowl, **options)
+    assert fate_of(found, "broken") == ("crashed", "ZeroDivisionError: no luck")
+    assert fate_of(found, "fatal") == ("crashed", "its process died, and again on a second try")
+    assert fate_of(found, "sleepy") == ("too slow", "not done after 0.5 s")
+    assert fate_of(found, "asleep") == ("too slow", "it did not answer, and was killed")
+    assert {type(kind()).__name__ for kind in kinds_in(found.strategy)} == {"Uniform"}
+    stored = (tmp_path / "search.jsonl").read_bytes()
+    assert metaopt.design(bowl, **options).candidates.equals(found.candidates)
+    assert (tmp_path / "search.jsonl").read_bytes() == stored
+
+
+def test_an_objective_that_raises_now_and_then_is_no_fault_of_the_candidates():
+    def flaky(instance):
+        return attrs.evolve(bowl(instance), fun=lambda x: 1 / 0) if instance % 3 == 2 else bowl(instance)
+
+    assert "crashed" not in set(metaopt.design(flaky, **FEW).candidates.fate)
+
+
+def test_if_nothing_runs_it_says_why():
+    with pytest.raises(EvaluationError, match="ZeroDivisionError: division by zero"):
+        metaopt.design(Problem(lambda x: 1 / 0, [(0, 1)]), **FEW)
+    with pytest.raises(EvaluationError, match="no luck"):
+        metaopt.design(bowl, operators=Broken, **QUICK)
+    with pytest.raises(UsageError, match="levenberg_marquardt needs the residuals"):
+        metaopt.design(bowl, operators="levenberg_marquardt", **QUICK)
+
+
+@pytest.mark.parametrize(
+    "problems",
+    [
+        "designs",
+        "zdt1",
+        attrs.evolve(bowl(1), maximize=True, optimum=None),
+        Problem(lambda order: sum(a * b for a, b in enumerate(order)), {"order": metaopt.Permutation(range(6))}),
+    ],
+    ids=["constrained suite", "front", "maximised", "permutation"],
+)
+def test_other_kinds_of_problem(problems):
+    found = metaopt.design(problems, **{**QUICK, "test_runs": 2, "operators": "de, ga, anneal, choose, restart"})
+    assert "crashed" not in set(found.candidates.fate)
+    assert set(found.study.runs.status) <= {"ok", "infeasible"}
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"runs": 5}, "runs must be a whole number, in .20, 200000"),
+        ({"operators": "velocty"}, "velocity"),
+        ({"operators": "lhs, restart"}, "none of the operators to search over proposes points"),
+        ({"operators": [3]}, "operators must hold names"),
+        ({"operators": "de", "tune": "de"}, "not both"),
+        ({"tune": "levenberg_marquardt"}, "needs the residuals"),
+        ({"test_runs": 0}, "test_runs"),
+    ],
+)
+def test_bad_input_is_refused_before_a_folder_is_made(options, cause, tmp_path):
+    with pytest.raises(UsageError, match=cause):
+        metaopt.design(bowl, out=tmp_path / "new", **QUICK | options)
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_folder_of_other_work_is_refused(tmp_path):
+    metaopt.design(bowl, out=tmp_path / "design", **FEW)
+    for change, cause in [({"seed": 1}, "seed is 0 there and 1 here"), ({"max_evals": 70}, "max_evals of bowl is 60")]:
+        with pytest.raises(UsageError, match=cause):
+            metaopt.design(bowl, out=tmp_path / "design", **FEW | change)
+    with pytest.raises(UsageError, match="not a design's folder"):
+        metaopt.design(bowl, out=tmp_path / "design/verdict", **FEW)
+    settings = tmp_path / "design/design.json"
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | {"metaopt_design": 2}))
+    with pytest.raises(UsageError, match="has design format 2"):
+        metaopt.design(bowl, out=tmp_path / "design", **FEW)
+
+
+def test_runs_on_changed_data_are_not_taken(tmp_path):
+    data = np.ones(3)
+    problem = Problem(lambda x: ((x - data) ** 2).sum(axis=1), [(-5, 5)] * 3, vectorized=True, name="fit")
+    metaopt.design(problem, out=tmp_path, **FEW)
+    data += 2
+    found = metaopt.design(problem, out=tmp_path, **FEW)
+    assert found.notes == ["The search's runs on fit were repeated: the problem's code or values have changed."]
+    assert log_of(found) == log_of(metaopt.design(problem, **FEW))
+    assert metaopt.design(problem, out=tmp_path, **FEW).notes[0].startswith(f"Took {found.runs} runs")
+
+
+def test_a_folder_of_format_1_opens(tmp_path, monkeypatch):
+    shutil.copytree(Path(__file__).with_name("format1"), tmp_path, dirs_exist_ok=True)
+    stored = (tmp_path / "search.jsonl").read_text()
+    options = {**FEW, "dim": 2, "runs": 20, "out": tmp_path}
+    assert "made by another release" in metaopt.design("sphere", **options).notes[0]
+    (tmp_path / "search.jsonl").write_text(stored)
+    first = json.loads(stored.splitlines()[0])
+    monkeypatch.setattr(folder, "release", lambda: first["release"])
+    found = metaopt.design("sphere", **options)
+    assert found.notes[0].startswith("Took")
+    assert found.candidates.seconds[0] == round(first["outcome"]["seconds"], 3)
+
+
+FAMILY = """
+import time, attrs, numpy as np, metaopt
+
+def make(instance):
+    at = instance % 7 / 7
+    return metaopt.Problem(lambda x: time.sleep(2e-4) or ((x - at) ** 2).sum(), [(-1, 1)] * 2, optimum=0)
+
+@attrs.frozen
+class Hop(metaopt.Operator):
+    @metaopt.hookimpl
+    def propose(self, run):
+        return metaopt.Proposal(run.population.x + 0.1 * run.rng.standard_normal(run.population.x.shape))
+"""
+
+
+def test_the_command_ends_as_it_would_have_after_a_kill(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("family.py").write_text(FAMILY)
+    words = [
+        "design",
+        "-p",
+        "family.py:make",
+        "--operators",
+        "family.py:Hop,de",
+        "--max-evals",
+        "80",
+        "--runs",
+        "80",
+        "--test-runs",
+        "2",
+    ]
+    words += ["--timeout", "60", "--no-report", "--out"]
+    records = Path("killed/search.jsonl")
+    with subprocess.Popen([sys.executable, "-m", "metaopt", *words, "killed"]) as process:
+        while process.poll() is None and not (records.exists() and records.read_bytes().count(b"\n") >= 20):
+            time.sleep(0.01)
+        process.send_signal(signal.SIGKILL)
+    assert not Path("killed/spec.txt").exists()
+    resumed, whole = cli(*words, "killed"), cli(*words, "whole")
+    assert (resumed.status, whole.status) == (0, 0)
+    assert "of the search from killed" in resumed.out
+    logs = [pandas.read_csv(f"{out}/candidates.csv").drop(columns="seconds") for out in ("killed", "whole")]
+    assert logs[0].equals(logs[1])
+    spec = Path("whole/spec.txt").read_text().strip()
+    assert Path("killed/spec.txt").read_text().strip() == spec
+    assert f"\n    {spec}\n" in whole.out
+    assert cli("solve", "--problem", "sphere", "--strategy", f"family.py:{spec}", "--max-evals", 50).status == 0

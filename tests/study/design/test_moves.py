@@ -1,0 +1,85 @@
+import contextlib
+
+import numpy as np
+import pytest
+
+import metaopt
+from metaopt import UsageError, parse_strategy
+from metaopt.contract.component import name_of
+from metaopt.study.design.moves import Moves
+from metaopt.study.design.palette import Palette, Role, kinds_in
+from metaopt.study.design.trees import complexity, removals, resets, tidied
+
+
+def walk(palette, start, steps, structure=True, seed=0):
+    moves = Moves(palette, np.random.default_rng(seed), dim=3, evals=300)
+    offered, strategy = moves.of_options | (moves.of_structure if structure else {}), parse_strategy(start)
+    for _ in range(steps):
+        with contextlib.suppress(UsageError):
+            moves.donors = [strategy]
+            strategy = moves.neighbour(strategy if len(kinds_in(strategy)) < 7 else parse_strategy(start), offered)[1]
+            yield strategy
+
+
+def test_operators_are_told_apart_by_their_hooks_and_fields():
+    roles = {name_of(kind): role for kind, role in Palette().roles.items()}
+    expected = {"de": "MOVER", "lhs": "HELPER", "shrink": "HELPER", "opposition": "LAYER", "project": "LAYER"}
+    expected |= {"on": "COMBINATOR", "islands": "COMBINATOR", "restart": "WRAPPER", "auto": "WHOLE"}
+    assert {name: roles[name].name for name in expected} == expected
+
+
+def test_the_moves_reach_every_operator_and_each_result_is_what_its_spec_builds():
+    palette, seen = Palette(), set()
+    for strategy in walk(palette, "psocs", 2500):
+        assert parse_strategy(strategy.spec) == strategy
+        seen.update(kinds_in(strategy))
+    assert seen == set(palette.roles) - set(palette.of(Role.WHOLE))
+
+
+def test_what_the_moves_build_runs_or_is_refused_by_name():
+    palette = Palette([kind for kind in Palette().roles if name_of(kind) != "bayes"])
+    ran = 0
+    for strategy in list(walk(palette, "de", 400, seed=1))[::4]:
+        with contextlib.suppress(UsageError):
+            ran += metaopt.solve("sphere", strategy, dim=3, max_evals=150, seed=0).nfev <= 150
+    assert ran > 40
+
+
+def test_narrowed_moves_use_only_the_named_operators():
+    used = {name_of(kind) for strategy in walk(Palette("psocs, restart"), "pso", 500) for kind in kinds_in(strategy)}
+    assert used == {"velocity", "levy", "abandon", "restart"}
+
+
+def test_moves_of_options_keep_the_structure():
+    start = "de + on(levy, worst=0.5) >> restart(cmaes)"
+    found = list(walk(Palette(), start, 300, structure=False))
+    assert {tuple(kinds_in(strategy)) for strategy in found} == {tuple(kinds_in(parse_strategy(start)))}
+    assert all(any(word in strategy.spec for strategy in found) for word in ("population", "share", "best=", "linear("))
+
+
+@pytest.mark.parametrize(
+    ("spec", "tidy"),
+    [
+        ("part(de)", "de"),
+        ("part(de, share=0.5)", "de"),
+        ("part(part(de, population=9), share=0.5) >> part(ga, share=0.2)", "part(de, population=9, share=0.5) >> ga"),
+        ("part(part(de, population=9), population=7)", "part(de, population=7)"),
+    ],
+)
+def test_one_spelling(spec, tidy):
+    assert tidied(parse_strategy(spec)).spec == tidy
+
+
+def test_simpler_forms():
+    whole = parse_strategy("restart(de(f=1, cr=0.1) + levy, local=lbfgs)")
+    assert complexity(whole) == 3 * 4 + 3
+    assert {less.spec for less in resets(whole)} == {
+        f"restart({de} + levy, local=lbfgs)" for de in ("de", "de(f=1.0)", "de(cr=0.1)")
+    }
+    de = "de(f=1.0, cr=0.1)"
+    assert {less.spec for less in removals(whole, 3)} >= {
+        f"{de} + levy",
+        "lbfgs",
+        f"restart({de} + levy)",
+        f"restart({de}, local=lbfgs)",
+    }
