@@ -16,7 +16,7 @@ class Jitter(Operator):
     x' = x + sigma * width * N(0, 1)
     """
 
-    sigma: Numeric = option(0.1, above=0)
+    sigma: Numeric = option(0.1, above=0, search=(1e-4, 0.5))
 
     @hookimpl
     def propose(self, run: Run) -> Proposal:

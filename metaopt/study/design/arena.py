@@ -113,7 +113,7 @@ class Arena:
 
         def keep(key: tuple[str, str, int], result: Attempt | None) -> None:
             candidate, instance = wanted[key]
-            attempt = _HUNG if result is KILLED else result or Attempt(LOST, "crashed")
+            attempt = _HUNG if result is KILLED else result or Attempt(LOST, "died")
             if self._folder is not None:
                 self._folder.add(candidate, instance, limits[instance], attempt)
             note(candidate, instance, attempt)

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import math
 import pickle
 import sys
 import time
@@ -11,17 +12,18 @@ from typing import Any, Literal, NamedTuple
 import attrs
 import cloudpickle
 
+from metaopt.contract.status import Status
 from metaopt.hookspecs import hookimpl
 from metaopt.space.problem import Problem
 from metaopt.strategy import Strategy
 from metaopt.study.running.record import PlannedRun, RunRecord
 
-Fault = Literal["crashed", "too slow"]
+Fault = Literal["crashed", "died", "too slow"]
 
 
 class Attempt(NamedTuple):
     record: RunRecord
-    fault: Fault | None = None  # a run that the objective ended is no fault of the candidate's
+    fault: Fault | None = None  # a run that the problem ended is no fault of the candidate's
     searching: float = 0.0  # seconds, without imports and the building of the problem
 
     @property
@@ -31,10 +33,10 @@ class Attempt(NamedTuple):
 
 
 class Stopwatch:
-    """Ends a run that outlasts its limit, and notes whether the objective has raised."""
+    """Ends a run that outlasts its limit, and notes whether the problem would be to blame for a failure."""
 
     def __init__(self, limit: float) -> None:
-        self.limit, self.seconds, self.objective_raised = limit, 0.0, False
+        self.limit, self.seconds, self.is_problems_fault = limit, 0.0, True
         self._last, self._modules = time.monotonic(), -1
 
     @hookimpl(wrapper=True)
@@ -42,11 +44,12 @@ class Stopwatch:
         try:
             return (yield)
         except BaseException:
-            self.objective_raised = True
+            self.is_problems_fault = True
             raise
 
     @hookimpl(tryfirst=True)
-    def should_stop(self) -> None:
+    def should_stop(self, status: Status) -> None:
+        self.is_problems_fault = status.nfev > 0 and (status.best is None or status.best.value == math.inf)
         now, modules = time.monotonic(), len(sys.modules)
         if modules == self._modules:  # an import is paid for once a process, by whoever comes first
             self.seconds += now - self._last
@@ -57,7 +60,7 @@ class Stopwatch:
     def build(self, build: Callable[[int], Problem], seed: int) -> Problem:
         """The problem, whose building is not timed."""
         problem = build(seed)
-        self._last, self._modules = time.monotonic(), len(sys.modules)
+        self._last, self._modules, self.is_problems_fault = time.monotonic(), len(sys.modules), False
         return problem
 
 
@@ -89,7 +92,7 @@ class Attempts:
         strategy, started = Unpacker(io.BytesIO(packed)).load(), time.monotonic()
         build = functools.partial(stopwatch.build, run.build)
         record = attrs.evolve(run, build=build, strategy=strategy, seed=seed, plugins=(stopwatch,))()
-        fault: Fault | None = "crashed" if record.status == "failed" and not stopwatch.objective_raised else None
+        fault: Fault | None = "crashed" if record.status == "failed" and not stopwatch.is_problems_fault else None
         # A search keeps thousands of runs, and reads only how they ended.
         seconds = time.monotonic() - started
         ending = attrs.evolve(record, history=record.history[-1:], fronts=record.fronts[-1:], seconds=seconds)

@@ -30,9 +30,12 @@ class Candidate:
     attempts: dict[Instance, Attempt] = attrs.Factory(dict)
     fate: str = "dropped"
     detail: str = ""
-    is_faulty: bool = False
     spec: str = attrs.Factory(lambda self: self.strategy.spec, takes_self=True)
     complexity: int = attrs.Factory(lambda self: complexity(self.strategy), takes_self=True)
+
+    @property
+    def is_faulty(self) -> bool:
+        return self.fate in ("crashed", "too slow")
 
     @property
     def evaluations(self) -> int:

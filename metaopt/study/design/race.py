@@ -46,6 +46,8 @@ class Race:
             if count > 1 and self.alive:
                 self._drop_twins()
                 self._drop_poor(keep)
+                if count >= PROVEN_UNTIL and (self.arena.places(self.alive, self.seen) == 0.5).all():
+                    break  # all have tied throughout, as where each solves the problem
         return self
 
     def simplest_of_the_best(self) -> Candidate:
@@ -66,15 +68,18 @@ class Race:
         self.alive = [one for one in self.alive if one not in losers]
 
     def _drop_faulty(self) -> None:
-        """Where none has a result, the fault is the instance's, unless nothing else is known of a candidate."""
+        """An instance on which none has a result may itself be slow or deadly, so it counts only against newcomers."""
         fair = [at for at in self.seen if any(one.attempts[at].record.status != "failed" for one in self.alive)]
         for one in self.alive:
-            has_results = any(attempt.record.status != "failed" for attempt in one.attempts.values())
-            judged = [one.attempts[at] for at in (fair if has_results or len(self.seen) < 2 else self.seen)]
-            slow = sum(attempt.fault == "too slow" for attempt in one.attempts.values()) / len(one.attempts)
-            for attempt in judged:
-                if attempt.fault == "crashed" or (attempt.fault and slow > _SLOW_SHARE):
-                    one.is_faulty, one.fate, one.detail = True, attempt.fault, attempt.record.message
+            runs = list(one.attempts.values())
+            is_unproven = len(runs) > 1 and all(run.record.status == "failed" for run in runs)
+            is_often_slow = sum(run.fault == "too slow" for run in runs) > _SLOW_SHARE * len(runs)
+            for at in self.seen:
+                record, fault, _ = one.attempts[at]
+                if fault == "crashed" or (
+                    (at in fair or is_unproven) and (fault == "died" or (fault and is_often_slow))
+                ):
+                    one.fate, one.detail = "too slow" if fault == "too slow" else "crashed", record.message
         self.alive = [one for one in self.alive if not one.is_faulty]
 
     def _drop_twins(self) -> None:

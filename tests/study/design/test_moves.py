@@ -7,7 +7,7 @@ import metaopt
 from metaopt import UsageError, parse_strategy
 from metaopt.contract.component import name_of
 from metaopt.study.design.moves import Moves
-from metaopt.study.design.palette import Palette, Role, kinds_in
+from metaopt.study.design.palette import Palette, kinds_in
 from metaopt.study.design.trees import complexity, removals, resets, tidied
 
 
@@ -33,7 +33,7 @@ def test_the_moves_reach_every_operator_and_each_result_is_what_its_spec_builds(
     for strategy in walk(palette, "psocs", 2500):
         assert parse_strategy(strategy.spec) == strategy
         seen.update(kinds_in(strategy))
-    assert seen == set(palette.roles) - set(palette.of(Role.WHOLE))
+    assert seen == set(palette.roles)
 
 
 def test_what_the_moves_build_runs_or_is_refused_by_name():
