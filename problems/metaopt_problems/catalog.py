@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from metaopt import Problem, hookimpl
 from metaopt_problems.bbob import BBOB
+from metaopt_problems.cec2022 import CEC2022
 from metaopt_problems.classic import CLASSIC
 from metaopt_problems.designs import DESIGNS
 from metaopt_problems.flow_shop import flow_shop
@@ -12,7 +13,7 @@ from metaopt_problems.fronts import DTLZ, FRONTS, ZDT
 
 @hookimpl
 def register_problems() -> dict[str, Callable[..., Problem]]:
-    return {**CLASSIC, **BBOB, **DESIGNS, **FRONTS, "flow-shop": flow_shop}
+    return {**CLASSIC, **BBOB, **CEC2022, **DESIGNS, **FRONTS, "flow-shop": flow_shop}
 
 
 @hookimpl
@@ -20,6 +21,7 @@ def register_suites() -> dict[str, list[str]]:
     return {
         "classic": list(CLASSIC),
         "bbob": list(BBOB),
+        "cec2022": list(CEC2022),
         "designs": list(DESIGNS),
         "zdt": list(ZDT),
         "dtlz": list(DTLZ),
