@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import inspect
+import re
 import sys
 import traceback
 from collections.abc import Callable, Mapping
@@ -12,7 +13,7 @@ from typing import Any
 
 import click
 
-from metaopt.compose.spec import parse_strategy
+from metaopt.compose.spec import parse_call, parse_strategy
 from metaopt.contract.component import Component, name_of
 from metaopt.errors import UsageError, shorten, unknown
 from metaopt.evaluation.origin import our_packages
@@ -23,10 +24,15 @@ from metaopt.strategy import Strategy
 from metaopt.toolkit import check_dim
 
 Pairs = tuple[tuple[float, float], ...]
+_WITH_OPTIONS = re.compile(r"(.*?\.py:\w+)\s*(\(.*\))\s*", re.S)
 
 
 def names_a_file(problem: str) -> bool:
-    return problem.endswith(".py") or problem.rpartition(":")[0].endswith(".py")
+    return problem.endswith(".py") or file_of(problem).endswith(".py")
+
+
+def file_of(reference: str) -> str:
+    return _split_options(reference)[0].rpartition(":")[0]
 
 
 def file_problem(
@@ -54,14 +60,42 @@ def file_problem(
 
 
 def load_function(reference: str) -> Any:
-    """The object that `file.py:name` names."""
+    """The object that `file.py:name` names. Options may follow the name, as in `file.py:make(rotate=true)`."""
     if reference.endswith(".py"):
         raise UsageError(f"name the function too, as {reference}:FUNCTION")
-    file, _, name = reference.rpartition(":")
+    bare, options = _split_options(reference)
+    file, _, name = bare.rpartition(":")
     module = _load(file)
     if not hasattr(module, name):
         raise unknown(f"function in {file}", name, (key for key, item in vars(module).items() if callable(item)))
-    return getattr(module, name)
+    return _given(getattr(module, name), parse_call(name + options)[1], bare)
+
+
+def _split_options(reference: str) -> tuple[str, str]:
+    found = _WITH_OPTIONS.fullmatch(reference)
+    return (found[1], found[2]) if found else (reference, "")
+
+
+def _given(item: Any, options: dict[str, Any], name: str) -> Any:
+    """A function with these options set, or a suite in which each member has them."""
+    if not options:
+        return item
+    if isinstance(item, Mapping):
+        return {label: _given(member, options, name) for label, member in item.items()}
+    if isinstance(item, list | tuple):
+        return [_given(member, options, name) for member in item]
+    if isinstance(item, str):
+        spec, stated = parse_call(item)
+        return f"{spec}({', '.join(f'{key}={value!r}' for key, value in (stated | options).items())})"
+    if not callable(item):
+        raise UsageError(f"only a function or a spec takes options, and {name} has a {type(item).__name__}")
+    signature = inspect.signature(item)
+    for key in options:
+        try:
+            signature.bind_partial(**{key: None})
+        except TypeError:
+            raise unknown(f"option of {name}", key, signature.parameters) from None
+    return functools.partial(item, **options)
 
 
 def split_strategy(argument: str) -> tuple[str, str]:
@@ -70,6 +104,16 @@ def split_strategy(argument: str) -> tuple[str, str]:
     if not found and argument.strip().endswith(".py"):
         raise UsageError(f"name the strategy too, as {argument}:NAME")
     return (file + found, spec) if found else ("", argument)
+
+
+def load_entrant(argument: str) -> Any:
+    """A strategy, or for a study a file's outside optimiser."""
+    from metaopt.study.running.outside import is_outside
+
+    prefix, spec = split_strategy(argument)
+    if prefix and is_outside(vars(_load(prefix[:-1])).get(spec.partition("(")[0].strip())):
+        return load_function(prefix + spec.strip())
+    return load_strategy(argument)
 
 
 def load_strategy(argument: str) -> str | Strategy:

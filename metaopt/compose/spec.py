@@ -61,10 +61,15 @@ def several(cls: type[T]) -> type[T]:
 
 def parse_problem(spec: str) -> tuple[str, dict[str, Any]]:
     """A problem spec's name and options."""
+    registry().get("problem", spec.partition("(")[0].strip())
+    return parse_call(spec)
+
+
+def parse_call(spec: str) -> tuple[str, dict[str, Any]]:
+    """The name and the options of `name(option=value, ...)`."""
     # The name is split off first: `fnn-iris` would parse as a subtraction.
     name, bracket, rest = spec.partition("(")
     name = name.strip()
-    registry().get("problem", name)
     if not bracket:
         return name, {}
     call = _parse(f"problem({rest}", spec)

@@ -1,6 +1,7 @@
 """The base of everything that can be written in a spec."""
 
 import re
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import attrs
@@ -17,6 +18,21 @@ def write_value(value: object) -> str:
     return value.spec if isinstance(value, Component) else repr(value)
 
 
+def write_call(component: "Component", write: Callable[[Any], str], shows: Callable[[Any, Any], Any]) -> str:
+    """`name(arguments)`, with those options for which `shows(value, default)` holds."""
+    arguments: list[str] = []
+    for field in attrs.fields(type(component)):
+        value = getattr(component, field.name)
+        if field.name == component.variadic:
+            arguments += map(write, value)
+        elif field.default is attrs.NOTHING and not field.kw_only:
+            arguments.append(write(value))
+        elif shows(value, field.default):
+            arguments.append(f"{field.name}={write(value)}")
+    name = name_of(type(component))
+    return f"{name}({', '.join(arguments)})" if arguments else name
+
+
 @attrs.frozen
 class Component:
     """A frozen bundle of options that can write itself as a spec."""
@@ -26,17 +42,7 @@ class Component:
     @property
     def spec(self) -> str:
         """The text that builds an equal object. Options at their defaults are left out."""
-        arguments: list[str] = []
-        for field in attrs.fields(type(self)):
-            value = getattr(self, field.name)
-            if field.name == self.variadic:
-                arguments += map(write_value, value)
-            elif field.default is attrs.NOTHING and not field.kw_only:
-                arguments.append(write_value(value))
-            elif value != field.default:
-                arguments.append(f"{field.name}={write_value(value)}")
-        name = name_of(type(self))
-        return f"{name}({', '.join(arguments)})" if arguments else name
+        return write_call(self, write_value, lambda value, default: value != default)
 
     def __str__(self) -> str:
         return self.spec

@@ -1,7 +1,9 @@
 """What the figures share."""
 
 import io
+from typing import Any
 
+import matplotlib
 from matplotlib.figure import Figure
 
 BLUE, GREY, ORANGE = "#0072B2", "#B0B0B0", "#D55E00"
@@ -9,6 +11,11 @@ BLUE, GREY, ORANGE = "#0072B2", "#B0B0B0", "#D55E00"
 
 class Picture(Figure):
     """A notebook shows it without pyplot."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        """With TrueType fonts: publishers refuse a PDF with matplotlib's usual Type 3."""
+        with matplotlib.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
+            super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
         self.savefig(file := io.BytesIO(), format="png", dpi=100)

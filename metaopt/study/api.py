@@ -19,11 +19,12 @@ def compare(
     strategies: Any,
     problems: Any,
     *,
-    dim: int | None = None,
+    dim: int | Sequence[int] | None = None,
     runs: int = 25,
     seed: int = 0,
     max_evals: int | None = None,
     max_iters: int | None = None,
+    target: float | None = None,
     baseline: bool = True,
     against: str | None = None,
     ablate: bool | str | Sequence[str] = False,
@@ -36,12 +37,14 @@ def compare(
 ) -> Study:
     """Run every strategy on every problem with the same budget, seeds and instances, and test the differences.
 
-    strategies: specs or `Strategy` objects, as a list or as a dict by name.
-    problems: specs, suites such as `"classic"`, `Problem` objects, or functions that build one from any of
+    strategies: specs, `Strategy` objects, or other libraries' optimisers as functions
+        `(fun, bounds, max_evals, seed)`; as a list or as a dict by name.
+    problems: specs, suites such as `"classic"`, `Problem` objects, or functions that build them from any of
         `dim`, `seed` and `instance`; as a list or as a dict by name.
-    dim: the number of variables of each problem that takes one and does not state its own.
+    dim: the number of variables of each problem that takes one and does not state its own; or several.
     runs, seed: each strategy runs once on each problem with each of `runs` seeds from `seed` on.
     max_evals, max_iters: a run's budget. Without either, the problem's own, or 2,000 evaluations a variable.
+    target: the error at which a run is a success, by default 1e-8; or the value, where the optimum is unknown.
     baseline: add `random` to the strategies.
     against: the name of a control. Only it is tested against each other strategy, in place of all pairs.
     ablate: the names of hybrids to run also with one stage left out at a time. True means the control, or
@@ -57,7 +60,8 @@ def compare(
     for name, flag in (flags | {"retry_failed": retry_failed, "same_objective": same_objective}).items():
         check_flag(name, flag)
     runner = Runner(workers, isolate)
-    plan = make_plan(strategies, problems, dim, runs, seed, Budget(max_evals, max_iters), baseline, ablate, against)
+    budget = Budget(max_evals, max_iters)
+    plan = make_plan(strategies, problems, dim, runs, seed, budget, baseline, ablate, against, target)
     with contextlib.nullcontext() if out is None else Folder(out, plan) as folder:
         records = {} if folder is None else folder.load(runner, same_objective, retry_failed)
         # Seed by seed, so that the first runs are a fair sample of the time that the rest will take.
@@ -74,7 +78,7 @@ def compare(
             runner.run({key: plan.planned(key) for key in missing}, keep)
         study = Study(plan, records, [] if folder is None else folder.notes)
         if folder is not None:
-            folder.write_table()
+            folder.write_table(study._scored)
             if report:
                 from metaopt.study.report.page import write_report
 

@@ -26,35 +26,49 @@ if TYPE_CHECKING:
 
 
 class Study:
-    """The runs of a comparison and what they show. `print` gives one table and the verdict."""
+    """The runs of a comparison and what they show. `print` gives the main table and the verdict."""
 
     def __init__(self, plan: Plan, records: Mapping[Key, RunRecord], notes: Sequence[str] = ()) -> None:
         self._plan, self._records = plan, records
         self.notes = list(notes)  # what was taken from the study's folder, and what was not
 
     @functools.cached_property
+    def _scored(self) -> Mapping[Key, RunRecord]:
+        return with_volumes(self._plan, self._records)
+
+    @functools.cached_property
     def _analysis(self) -> Analysis:
-        return Analysis(self._plan, with_volumes(self._plan, self._records))
+        return Analysis(self._plan, self._scored)
 
     @property
     def runs(self) -> DataFrame:
-        """A row for each run, as in `runs.csv`."""
-        return _frame(run_rows(self._plan, self._records))
+        """A row for each run, as in `runs.csv`. `x` is its answer."""
+        return _frame(run_rows(self._plan, self._scored))
 
     @property
     def summary(self) -> DataFrame:
-        """A row for each strategy on each problem: median, quartiles, rank and the medians of the metrics."""
+        """A row for each strategy on each problem: its statistics, rank, successes and metrics."""
         return _frame(frames.summary_rows(self._analysis))
 
     @property
     def tests(self) -> DataFrame:
-        """A row for each pair of strategies on each problem."""
+        """A row for each pair of strategies on each problem; with `against`, for each pair with the control."""
         return _frame(frames.test_rows(self._analysis), ["problem", *PairTest._fields])
 
     @property
     def across(self) -> DataFrame:
         """A row for each pair of strategies, tested across the problems."""
         return _frame((test._asdict() for test in self._analysis.across.tests), PairTest._fields)
+
+    @property
+    def wins(self) -> DataFrame:
+        """With `against`, a row for each rival: the problems that the control wins, ties and loses, by their tests."""
+        return _frame(frames.win_rows(self._analysis), frames.WIN_COLUMNS)
+
+    @property
+    def settings(self) -> DataFrame:
+        """A row for each strategy on each problem: its first population, and a spec with every option."""
+        return _frame(frames.setting_rows(self._analysis))
 
     @property
     def ablation(self) -> DataFrame:
@@ -85,9 +99,13 @@ class Study:
 
     @property
     def verdict(self) -> str:
-        """The findings in plain words."""
-        parts = (verdict.findings, verdict.stage_findings, verdict.cautions)
-        return "\n\n".join("\n".join(sentences) for part in parts if (sentences := part(self._analysis)))
+        """The findings in a few plain lines."""
+        return str(verdict.in_brief(self._analysis))
+
+    @property
+    def details(self) -> str:
+        """All the findings and cautions, which the verdict sums up where they are many."""
+        return str(verdict.in_full(self._analysis))
 
     @property
     def tables(self) -> dict[str, Table]:
@@ -121,11 +139,18 @@ class Study:
 
         with Folder(out, self._plan) as folder:
             folder.store(self._records)
+            folder.write_table(self._scored)
             write_report(self._analysis, folder)
 
+    def text(self, details: bool = False) -> str:
+        """What `print` shows, with the details in place of the verdict if asked."""
+        parts = [verdict.heading(self._analysis), *map(str, tables.main_tables(self._analysis))]
+        shown, whole = self.details if details else self.verdict, self.details
+        notes = ["There is more in the details (study.details, or --details)."] * (shown != whole) + self.notes
+        return "\n\n".join([*parts, shown, "\n".join(notes)]).rstrip()
+
     def __repr__(self) -> str:
-        parts = [verdict.heading(self._analysis), str(tables.main_table(self._analysis)), self.verdict]
-        return "\n\n".join([*parts, "\n".join(self.notes)]).rstrip()
+        return self.text()
 
 
 def _frame(rows: Iterable[Row], columns: Sequence[str] | None = None) -> DataFrame:

@@ -1,5 +1,6 @@
 """A study's findings as rows of plain data, for DataFrames and CSV files."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,12 +9,14 @@ from metaopt.study.analysis.standings import Analysis
 from metaopt.study.running.rows import Row, with_metrics
 
 CURVE_COLUMNS = ("strategy", "problem", "dim", "seed", "evaluations", "best")
+WIN_COLUMNS = ("strategy", "other", "wins", "ties", "losses")
 _COUNTS_PER_E_FOLD = 100
 
 
 def summary_rows(analysis: Analysis) -> Iterator[Row]:
     for (name, problem), sample in analysis.samples.items():
         q1, median, q3 = np.sort(sample.shown(sample.quartiles)).tolist()
+        spread, success = sample.spread, sample.success(analysis.plan.target)
         row = {
             "problem": problem,
             "strategy": name,
@@ -25,8 +28,28 @@ def summary_rows(analysis: Analysis) -> Iterator[Row]:
             "evaluations": sample.spent,
             "infeasible": sample.infeasible,
             "failed": sample.failed,
+            "dim": sample.terms.dim,
+            "mean": sample.shown(spread.mean),
+            "std": spread.std,
+            "best": sample.shown(spread.best),
+            "worst": sample.shown(spread.worst),
+            "target": success.target if success else math.nan,
+            "success_rate": success.rate if success else math.nan,
+            "expected_evaluations": success.expected_evaluations if success else math.nan,
         }
         yield with_metrics(row, sample.metrics)
+
+
+def win_rows(analysis: Analysis) -> Iterator[Row]:
+    if (control := analysis.plan.control) is not None:
+        for rival, counts in analysis.wins(analysis.plan.problems).items():
+            yield dict(zip(WIN_COLUMNS, (control, rival, *counts), strict=True))
+
+
+def setting_rows(analysis: Analysis) -> Iterator[Row]:
+    for (name, problem), entry in analysis.plan.entries.items():
+        population = entry.populations[0] if entry.populations else None
+        yield {"strategy": name, "problem": problem, "population": population, "spec": entry.settings}
 
 
 def test_rows(analysis: Analysis) -> Iterator[Row]:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -25,6 +26,22 @@ def loss(record: RunRecord, terms: Terms, values: Array) -> Array:
     if terms.has_optimum and record.optimum is not None:
         return np.maximum(sign * (values - record.optimum), SOLVED)
     return sign * values
+
+
+class Spread(NamedTuple):
+    """Of a sample's losses. The mean and the deviation are those of its feasible runs."""
+
+    mean: float
+    std: float
+    best: float
+    worst: float
+
+
+class Success(NamedTuple):
+    target: float
+    runs: int  # that reached it
+    rate: float
+    expected_evaluations: float  # all that were spent before the target was reached, for each time that it was
 
 
 class Sample:
@@ -61,9 +78,34 @@ class Sample:
             if r.status == "ok" and r.optimum is not None
         )
 
+    @property
+    def spread(self) -> Spread:
+        usable, mean, std = self.losses[self.losses < math.inf], math.nan, math.nan
+        with np.errstate(invalid="ignore", over="ignore"):
+            if len(usable):
+                mean = float(_rounded([usable.mean()])[0])
+            if len(usable) > 1:
+                std = float(usable.std(ddof=1)) if np.ptp(usable) else 0.0
+        return Spread(mean, std, float(self.losses.min()), float(self.losses.max()))
+
+    def success(self, target: float | None) -> Success | None:
+        """None if there is no target: the optimum is unknown, and the user has stated none."""
+        if target is None and not self.terms.has_optimum:
+            return None
+        target = SOLVED if target is None else target
+        sign, reached, spent = -1 if self.terms.maximize else 1, 0, 0.0
+        for run in self.records:
+            at, values = run.history.T
+            offset, goal = (run.optimum or 0.0, target) if self.terms.has_optimum else (0.0, sign * target)
+            succeeded = run.status == "ok" and sign * (run.fun - offset) <= goal
+            # Under noise a lucky value proves nothing, and the answer is known only at the end.
+            hits = at[sign * (values - offset) <= goal] if succeeded and not self.terms.noisy else at[:0]
+            reached, spent = reached + succeeded, spent + (hits[0] if len(hits) else run.spent)
+        return Success(target, reached, reached / len(self.records), float(spent / reached) if reached else math.inf)
+
     def shown(self, losses: Any) -> Any:
         """Losses as the user knows them: errors, or values with their own sign."""
-        return -losses if self.terms.maximize and not self.terms.has_optimum else losses
+        return 0.0 - losses if self.terms.maximize and not self.terms.has_optimum else losses
 
     def leads(self, other: "Sample") -> Array:
         """By how much each run beat the other's run of the same seed."""
@@ -156,6 +198,13 @@ class Analysis:
         """Whether on each problem every strategy's median run spent the same."""
         spent = {(problem, sample.spent) for (_, problem), sample in self.samples.items()}
         return len(spent) == len(self.plan.problems)
+
+    def wins(self, problems: Sequence[str]) -> dict[str, tuple[int, int, int]]:
+        """For each rival, best first: on how many of these the control is better, not shown to differ, and worse."""
+        tests = [test for problem in problems for test in self.by_problem[problem].tests]
+        counts = Counter((test.other, test.finding) for test in tests)
+        found = {test.other: (counts[test.other, "better"], counts[test.other, "worse"]) for test in self.across.tests}
+        return {rival: (won, len(problems) - won - lost, lost) for rival, (won, lost) in found.items()}
 
     def _leads(self, pair: tuple[str, str], problem: str) -> Array:
         return self.samples[pair[0], problem].leads(self.samples[pair[1], problem])

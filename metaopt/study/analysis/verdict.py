@@ -1,17 +1,48 @@
 """A study's findings in plain words."""
 
-from collections import Counter
+from typing import NamedTuple
 
+from metaopt.study.analysis.cautions import cautions
 from metaopt.study.analysis.standings import Analysis, StageTests, Standing
 from metaopt.study.analysis.statistics import pairs_needed
-from metaopt.study.names import counted, listing, some_problems
+from metaopt.study.names import counted, listing, some, some_problems
 
+_MAX_LINES, _MAX_CHARACTERS = 6, 700
 _STAGE_FINDINGS = {
     "better": "earns its evaluations",
     "worse": "costs more than it gives",
     "not shown": "makes no difference that the tests can show",
     "too few": "cannot be judged from so few runs",
 }
+
+
+class Verdict(NamedTuple):
+    """Sentences, of which the first is the answer."""
+
+    findings: list[str]
+    stages: list[str]
+    cautions: list[str]
+
+    def __str__(self) -> str:
+        return "\n\n".join("\n".join(part) for part in self if part)
+
+    @property
+    def sentences(self) -> list[str]:
+        return [sentence for part in self for sentence in part]
+
+
+def in_full(analysis: Analysis) -> Verdict:
+    return Verdict(_findings(analysis), _stage_findings(analysis), cautions(analysis))
+
+
+def in_brief(analysis: Analysis) -> Verdict:
+    """A few lines. While they are too many, the longest part is summed up."""
+    verdict = in_full(analysis)
+    summaries = Verdict(_findings(analysis, briefly=True), _stages_briefly(analysis), cautions(analysis, briefly=True))
+    for part in sorted(Verdict._fields, key=lambda part: -len("".join(getattr(verdict, part)))):
+        if len(verdict.sentences) > _MAX_LINES or len(str(verdict)) > _MAX_CHARACTERS:
+            verdict = verdict._replace(**{part: getattr(summaries, part)})
+    return verdict
 
 
 def heading(analysis: Analysis) -> str:
@@ -25,8 +56,8 @@ def heading(analysis: Analysis) -> str:
     return f"{strategies} on {counted(len(plan.problems), 'problem')}, {runs} each of {' or '.join(limits)}"
 
 
-def findings(analysis: Analysis) -> list[str]:
-    """Who beats whom. The first sentence is the answer."""
+def _findings(analysis: Analysis, briefly: bool = False) -> list[str]:
+    """Who beats whom."""
     plan, across = analysis.plan, analysis.across
     if len(plan.strategies) == 1:
         return [f"{plan.strategies[0]} is the only strategy, so there is nothing to rank."]
@@ -34,7 +65,7 @@ def findings(analysis: Analysis) -> list[str]:
     enough_runs = len(plan.seeds) >= needed
     sentences = []
     if across.decidable:
-        sentences += _overall(analysis)
+        sentences += _overall(analysis)[: 1 if briefly else None]
     elif len(plan.problems) > 1:
         sentences.append(
             f"{len(plan.problems)} problems are too few for a verdict across problems: "
@@ -46,60 +77,60 @@ def findings(analysis: Analysis) -> list[str]:
             f"{counted(len(plan.seeds), 'run')} {'is' if len(plan.seeds) == 1 else 'are'} too few for a verdict"
             f"{where}: {len(plan.strategies)} strategies need {needed}. The medians may differ by chance."
         )
+    elif briefly and not across.decidable:
+        sentences.append(_problems_briefly(analysis))
     elif not across.decidable:
         sentences += [f"On {problem}, {relations(standing)}." for problem, standing in analysis.by_problem.items()]
     return sentences
 
 
-def stage_findings(analysis: Analysis) -> list[str]:
+def _problems_briefly(analysis: Analysis) -> str:
+    plan = analysis.plan
+    if len(plan.problems) == 1:
+        return f"On {plan.problems[0]}, {lead(analysis.overall)}."
+    if plan.control:
+        won, tied, lost = map(sum, zip(*analysis.wins(plan.problems).values(), strict=True))
+        return f"In the tests on each problem, {plan.control} wins {won}, ties {tied} and loses {lost}."
+    problems: dict[str | None, list[str]] = {}
+    for problem, standing in analysis.by_problem.items():
+        problems.setdefault(standing.winner, []).append(problem)
+    clauses = [f"{name or 'no strategy'} beats every other on {some_problems(on)}" for name, on in problems.items()]
+    return f"Taken singly, {'; '.join(clauses)}."
+
+
+def _stages_briefly(analysis: Analysis) -> list[str]:
+    """By the test across problems where there is one, or else by all that a stage does on single problems."""
+    words = {
+        (True, False): "Helpful",
+        (False, True): "Harmful",
+        (True, True): "Helpful or harmful by problem",
+        (False, False): "Not shown to matter",
+    }
+    several = len({stage.hybrid for stage in analysis.stages}) > 1
+    kinds: dict[str, list[str]] = {word: [] for word in words.values()}
+    for stage in analysis.stages:
+        tests = stage.by_problem.values() if stage.across.finding == "too few" else [stage.across]
+        found = {test.finding for test in tests}
+        kind = "Too few runs to judge" if found == {"too few"} else words["better" in found, "worse" in found]
+        kinds.setdefault(kind, []).append(f"{stage.stage} in {stage.hybrid}" if several else stage.stage)
+    if not analysis.stages:
+        return _stage_findings(analysis)
+    subject = "the hybrids" if several else analysis.stages[0].hybrid
+    clauses = [f"{kind}: {some(names, 'stages')}." for kind, names in kinds.items() if names]
+    return [f"The stages of {subject}. {' '.join(clauses)}"]
+
+
+def _stage_findings(analysis: Analysis) -> list[str]:
     """Which stages earn their evaluations."""
     sentences = []
     if analysis.plan.ablated and not analysis.stages:
-        sentences.append(f"There is nothing to leave out of {listing(analysis.plan.ablated, 'or')}.")
+        sentences.append(f"There is nothing to leave out of {some(analysis.plan.ablated, 'strategies')}.")
     for hybrid in dict.fromkeys(stage.hybrid for stage in analysis.stages):
         stages = [stage for stage in analysis.stages if stage.hybrid == hybrid]
         if all(test.finding == "too few" for stage in stages for test in (stage.across, *stage.by_problem.values())):
             sentences.append(f"Too few runs to judge the stages of {hybrid}: {pairs_needed(len(stages))} are needed.")
         else:
             sentences += [f"In {hybrid}, {stage.stage} {_stage(stage)}." for stage in stages]
-    return sentences
-
-
-def cautions(analysis: Analysis) -> list[str]:
-    """What a reader must know before trusting the findings."""
-    plan, sentences = analysis.plan, []
-    if plan.max_iters and not analysis.equal_spending:
-        spent = [
-            f"{name} {round(sum(analysis.samples[name, p].spent for p in plan.problems) / len(plan.problems)):,}"
-            for name in plan.strategies
-        ]
-        sentences.append(f"Equal iterations are not equal cost. Evaluations a run: {', '.join(spent)}.")
-    if centred := [problem for problem, terms in plan.terms.items() if terms.centred]:
-        sentences.append(
-            f"The optimum is at the centre of the box on {some_problems(centred)}, which some strategies favour."
-        )
-    if wrong := list(dict.fromkeys(p for (_, p), sample in analysis.samples.items() if sample.beats_optimum)):
-        sentences.append(
-            f"Runs beat the stated optimum of {some_problems(wrong)}, and all such runs count as equal. "
-            "Correct the optimum, or leave it out to compare the values."
-        )
-    for name in dict.fromkeys(name for name, _ in plan.entries):
-        early = {p: sample for (n, p), sample in analysis.samples.items() if n == name and sample.ended_early}
-        if early and not plan.max_iters:
-            share = sum(s.spent for s in early.values()) / sum(s.terms.max_evals or 0 for s in early.values())
-            sentences.append(f"{name} stopped on {some_problems(list(early))} with {1 - share:.0%} of its budget left.")
-        runs = [(r, p) for (n, p), sample in analysis.samples.items() if n == name for r in sample.records]
-        statuses = Counter(record.status for record, _ in runs)
-        for record, problem in [run for run in runs if run[0].status == "failed"][:1]:
-            sentences.append(
-                f"{name} failed in {statuses['failed']} of {counted(len(runs), 'run')}, which rank last. "
-                f"The first, on {problem}: {' '.join(record.message.split())[:300]}"
-            )
-        if statuses["infeasible"]:
-            sentences.append(
-                f"{name} found no feasible point in {statuses['infeasible']} of {counted(len(runs), 'run')}, "
-                "which rank below all feasible ones."
-            )
     return sentences
 
 
@@ -116,7 +147,7 @@ def _overall(analysis: Analysis) -> list[str]:
         rivals = [test.other for test in across.against(first) if test.finding != "better"]
         answer = (
             f"No single winner across the {problems} problems: {first} has the best mean rank, "
-            f"but is not shown to beat {listing(rivals, 'or')}."
+            f"but is not shown to beat {some(rivals, 'others', 'or')}."
         )
     sentences = [answer]
     sentences += [f"{clause}." for clause in _victories(across) if len(across.ranks) > 2 and not across.control]
@@ -135,7 +166,9 @@ def relations(standing: Standing) -> str:
         return "there are too few runs to decide" if standing.tests else "there is nothing to rank"
     if standing.control:
         verbs = {"better": "beats", "worse": "loses to", "not shown": "is not shown to differ from"}
-        clauses = [f"{verb} {listing(names)}" for finding, verb in verbs.items() if (names := standing.found(finding))]
+        clauses = [
+            f"{verb} {some(names, 'others')}" for finding, verb in verbs.items() if (names := standing.found(finding))
+        ]
         return f"{standing.control} {'; it '.join(clauses)}"
     if all(test.won == test.lost == 0 for test in standing.tests):
         return "all strategies tie"

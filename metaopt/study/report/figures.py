@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from metaopt.study.analysis.standings import SOLVED, Analysis, Sample
+from metaopt.plots.picture import Picture
+from metaopt.study.analysis.standings import SOLVED, Analysis, Sample, Standing
 from metaopt.study.analysis.statistics import quartiles
 from metaopt.study.running.plan import BASELINE
 from metaopt.toolkit.arrays import Array
@@ -40,7 +41,7 @@ def problem_figure(analysis: Analysis, problem: str) -> Figure:
     """Convergence with quartile bands, and box plots of where the runs ended."""
     samples = {name: analysis.samples[name, problem] for name in analysis.by_problem[problem].ranks}
     style, terms = styles(analysis.plan.strategies), analysis.plan.terms[problem]
-    figure = Figure(figsize=(10.5, max(3.9, 1.2 + _height(list(samples)))), layout="constrained")
+    figure = Picture(figsize=(10.5, max(3.9, 1.2 + _height(list(samples)))), layout="constrained")
     curves, boxes = figure.subplots(1, 2, width_ratios=(1.9, 1))
     figure.suptitle(_text(problem, 100), fontweight="bold")
     measure = terms.measure
@@ -67,17 +68,26 @@ def targets_figure(analysis: Analysis, problems: Sequence[str]) -> Figure:
     most = max(2, *(record.spent / sample.terms.dim for sample in samples for record in sample.records))
     grid = np.geomspace(1, most, _GRID_POINTS)
     shares = {name: targets_reached(analysis, name, problems, grid) for name in names}
-    figure = Figure(figsize=(9, max(4.8, 1 + _height(names))), layout="constrained")
+    figure = Picture(figsize=(9, max(4.8, 1 + _height(names))), layout="constrained")
     axes = figure.subplots()
-    order = sorted(names, key=lambda name: -shares[name][-1])
+    order, lines = sorted(names, key=lambda name: -shares[name][-1]), []
     for position, name in enumerate(order):
         line = {"markevery": _marks(position, len(names)), "drawstyle": "steps-post", **style[name]}
-        axes.plot(grid, shares[name], **line)
-        # Names stand at the right in the order of the curves' ends, each tied to its own.
-        height = 1 - (position + 0.5) / len(names)
-        leader = ([1, 1.09], [shares[name][-1], height])
-        axes.plot(*leader, transform=axes.transAxes, clip_on=False, linewidth=0.8, markevery=[1], **style[name])
-        axes.text(1.11, height, f"{_text(name)}  {shares[name][-1]:.2f}", transform=axes.transAxes, va="center")
+        lines += axes.plot(grid, shares[name], **line)
+    # No line leads from a curve to its name, as it would pass for more of the curve. The order ties them.
+    labels = [f"{_text(name)}  {shares[name][-1]:.2f}" for name in order]
+    placing: Style = {"loc": "upper left", "bbox_to_anchor": (1.04, 1), "borderaxespad": 0, "alignment": "left"}
+    legend = axes.legend(
+        lines,
+        ["name"] * len(lines),
+        title="share at the end",
+        edgecolor="black",
+        fancybox=False,
+        handlelength=3,
+        **placing,
+    )
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(label)  # `legend` may drop one that starts with an underscore
     axes.set(xscale="log", xlim=(1, most), ylim=(0, 1), xlabel="evaluations / variables")
     axes.set_ylabel("share of (problem, run, target) reached")
     axes.grid(alpha=0.25)
@@ -85,10 +95,10 @@ def targets_figure(analysis: Analysis, problems: Sequence[str]) -> Figure:
 
 
 def ranks_figure(analysis: Analysis) -> Figure:
-    """Mean ranks, and beside them a column for each group within which no difference was shown."""
+    """Mean ranks, and beside them a column for each group with no difference shown, or the control's findings."""
     standing, style = analysis.overall, styles(analysis.plan.strategies)
-    names, groups = list(standing.ranks), [group for group in standing.groups if len(group) > 1]
-    figure = Figure(figsize=(9, 1.1 + _height(names)), layout="constrained")
+    names, groups = list(standing.ranks), [] if standing.control else [g for g in standing.groups if len(g) > 1]
+    figure = Picture(figsize=(9, 1.1 + _height(names)), layout="constrained")
     ranks, joins = figure.subplots(1, 2, sharey=True, width_ratios=(3, max(1, 0.15 * len(groups))))
     for row, (name, rank) in enumerate(standing.ranks.items()):
         ranks.plot([rank], [row], markersize=9, **style[name])
@@ -96,17 +106,27 @@ def ranks_figure(analysis: Analysis) -> Figure:
     ranks.set_yticks(range(len(names)), [_text(name) for name in names])
     ranks.set_xticks(range(1, len(names) + 1, math.ceil(len(names) / 12)))
     ranks.set(xlim=(0.7, len(names) * 1.06 + 0.3), ylim=(len(names) - 0.5, -0.5), xlabel="mean rank (1 is best)")
-    if standing.decidable and groups:
+    if standing.decidable and standing.control:
+        _against_control(joins, standing)
+    elif standing.decidable and groups:
         for column, group in enumerate(groups):
             joins.plot([column] * len(group), [names.index(name) for name in group], "o-", color="#333333", linewidth=2)
     else:
         words = "every pair differs" if standing.decidable else "too few runs or\nproblems to test"
         joins.text(0.5, 0.5, words, transform=joins.transAxes, ha="center", va="center", backgroundcolor="white")
-    joins.set(xticks=[], xlim=(-1, max(len(groups), 1)), xlabel="joined: no\ndifference shown")
+    label = f"compared with\n{_text(standing.control, 20)}" if standing.control else "joined: no\ndifference shown"
+    joins.set(xticks=[], xlim=(-1, max(len(groups), 1)), xlabel=label)
     joins.tick_params(left=False)
     for axes in (ranks, joins):
         axes.grid(axis="y", alpha=0.25)
     return figure
+
+
+def _against_control(axes: Axes, standing: Standing) -> None:
+    words = {"better": "worse", "worse": "better", "not shown": "no difference shown"}  # from the rival's side
+    found = {test.other: words[test.finding] for test in standing.tests}
+    for row, name in enumerate(standing.ranks):
+        axes.text(0, row, found.get(name, "(the control)"), ha="center", va="center", backgroundcolor="white")
 
 
 def _convergence(axes: Axes, samples: dict[str, Sample], style: dict[str, Style]) -> None:

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from metaopt.study.analysis import frames, verdict
 from metaopt.study.analysis.standings import Analysis
-from metaopt.study.report import figures, tables
-from metaopt.study.report.table import Marked
+from metaopt.study.report import figures, findings, tables
+from metaopt.study.report.cells import Marked
 from metaopt.study.running.folder import Folder
 from metaopt.study.running.rows import write_csv
 from metaopt.toolkit.terminal import progress_bar
@@ -73,15 +73,16 @@ def _page(analysis: Analysis, folder: Folder, pictures: dict[str | tuple[str], s
             "lead": verdict.lead(analysis.by_problem[problem]),
             "finding": verdict.relations(analysis.by_problem[problem]),
             "summary": tables.summary(analysis, [problem]),
-            "tests": tables.tests(analysis, [problem]),
+            "statistics": tables.statistics(analysis, [problem]),
+            "success": tables.success(analysis, [problem]),
+            "tests": findings.tests(analysis, [problem]),
         }
         for problem, terms in analysis.plan.terms.items()
     ]
     return environment.from_string(template).render(
         heading=verdict.heading(analysis),
-        findings=verdict.findings(analysis),
-        stages=verdict.stage_findings(analysis),
-        cautions=verdict.cautions(analysis),
+        verdict=verdict.in_brief(analysis),
+        details=verdict.in_full(analysis),
         tables=tables.all_tables(analysis),
         pictures=pictures,
         problems=problems,

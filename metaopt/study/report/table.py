@@ -4,26 +4,14 @@ import html
 import io
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import attrs
 
-_ROWS_A_PAGE = 45
+from metaopt.study.report.cells import Marked
+from metaopt.study.report.latex import latex
+
 _HEADER_WIDTH = 16
-_LATEX = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    **{character: f"{{{character}}}" for character in "[]*"},  # or they would be arguments of the row's end
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-}
-
-
-class Marked(str):
-    """A cell that stands out: starred in text, bold elsewhere."""
 
 
 @attrs.frozen
@@ -35,6 +23,7 @@ class Table:
     rows: Sequence[Sequence[str]]
     labels: int = 1
     note: str = ""
+    marked: str = ""  # what the cells that stand out are
 
     def __str__(self) -> str:
         from rich import console, table, text
@@ -48,31 +37,25 @@ class Table:
         page = io.StringIO()
         console.Console(file=page, width=100_000, color_system=None, force_jupyter=False).print(grid)
         lines = [line.rstrip() for line in page.getvalue().splitlines()]
-        return "\n".join([self.title, "", *lines, *(["", self.note] if self.note else [])])
+        note = self.explanation("Starred")
+        return "\n".join([self.title, "", *lines, *(["", note] if note else [])])
+
+    def explanation(self, look: str = "Bold") -> str:
+        """The note, and what it means that a cell has this look, if any has."""
+        is_used = self.marked and any(isinstance(cell, Marked) for row in self.rows for cell in row)
+        return f"{self.note} {look}: {self.marked}.".strip() if is_used else self.note
 
     def to_markdown(self) -> str:
-        header, *rows = (f"| {' | '.join(row)} |" for row in self._cells(_markdown, "**{}**"))
+        header, *rows = (f"| {' | '.join(map(_markdown, row))} |" for row in (self.header, *self.rows))
         rule = "|" + ":--|" * self.labels + "--:|" * (len(self.header) - self.labels)
-        note = ["", _markdown(self.note)] if self.note else []
+        note = ["", _markdown(self.explanation())] if self.explanation() else []
         return "\n".join([f"## {_markdown(self.title)}", "", header, rule, *rows, *note]) + "\n"
 
     def to_latex(self) -> str:
-        """A tabular for the package booktabs; a longtable if it is too long for a page."""
-        header, *rows = (" & ".join(row) + r" \\" for row in self._cells(_latex, r"\textbf{{{}}}"))
-        kind = "longtable" if len(rows) > _ROWS_A_PAGE else "tabular"
-        columns = "l" * self.labels + "r" * (len(self.header) - self.labels)
-        comments = [f"% {_latex(line)}" for line in (self.title, self.note) if line]
-        body = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
-        return "\n".join([*comments, rf"\begin{{{kind}}}{{{columns}}}", *body, rf"\end{{{kind}}}"]) + "\n"
-
-    def _cells(self, escape: Callable[[str], str], bold: str) -> list[list[str]]:
-        rows = [self.header, *self.rows]
-        return [[bold.format(escape(c)) if isinstance(c, Marked) else escape(c) for c in row] for row in rows]
+        """A whole table with its caption, as wide as a portrait page at most. It needs booktabs and longtable."""
+        return latex(self.title, self.explanation(), self.header, self.rows, self.labels)
 
 
 def _markdown(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]|~$])", r"\\\1", html.escape(" ".join(text.split()), quote=False))
-
-
-def _latex(text: str) -> str:
-    return " ".join(text.split()).translate(str.maketrans(_LATEX))
+    escaped = re.sub(r"([\\`*_\[\]|~$])", r"\\\1", html.escape(" ".join(text.split()), quote=False))
+    return f"**{escaped}**" if isinstance(text, Marked) else escaped

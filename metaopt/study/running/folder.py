@@ -12,22 +12,25 @@ from typing import Any
 
 from metaopt.errors import UsageError
 from metaopt.registry import DISTRIBUTION, registry
-from metaopt.study.names import counted, listing, some_problems
+from metaopt.study.names import counted, listing, some_problems, with_dim
 from metaopt.study.running.execute import Runner
 from metaopt.study.running.held import HeldFolder
+from metaopt.study.running.outside import Outside
 from metaopt.study.running.plan import Key, Plan
 from metaopt.study.running.record import RunRecord
 from metaopt.study.running.reuse import Reuse, Stored
 from metaopt.study.running.rows import RUN_COLUMNS, run_rows, write_csv
+from metaopt.study.running.volumes import with_volumes
 from metaopt.toolkit import replacing
 
-FORMAT = 2
+FORMAT = 3
 
 SETTINGS, RECORDS, RUNS = "study.json", "runs.jsonl", "runs.csv"
 _WRITTEN = (RECORDS, RUNS, "curves.csv", "report.html", "figures", "tables")
+_TABLES = ("medians", "summary", "statistics", "success", "wins", "tests", "across", "ablation", "settings")
 _REPORT = (
     *("report.html", "curves.csv"),
-    *(f"tables/{n}.{end}" for n in ("medians", "summary", "tests", "across", "ablation") for end in ("md", "tex")),
+    *(f"tables/{n}.{end}" for n in _TABLES for end in ("md", "tex")),
     *(f"figures/{name}.{end}" for name in ("ranks", "targets", "problem-*") for end in ("png", "pdf")),
 )
 _TABLE_PAUSE = 50  # runs.csv is written again after this many times as long as that took
@@ -55,7 +58,7 @@ class Folder(HeldFolder):
 
     def load(self, runner: Runner, same_objective: bool, retry_failed: bool) -> dict[Key, RunRecord]:
         """Take the folder over, and return those of its runs that belong to this plan and still hold."""
-        lines = self.read_lines(RECORDS, _stored)
+        lines = self._lines()
         reuse = Reuse(self.plan, lines, runner, same_objective)
         kept = [line for line in reuse.kept.values() if not (retry_failed and line.record.status == "failed")]
         self._records = {line.key: line.record for line in kept}
@@ -70,14 +73,13 @@ class Folder(HeldFolder):
         return dict(self._records)
 
     def store(self, records: Mapping[Key, RunRecord]) -> None:
-        """Take the folder over, and make these its runs."""
-        last = {line.key: (line.origin, repr(line.record.to_dict())) for line in self.read_lines(RECORDS, _stored)}
+        """Take the folder over, and make these its runs. `write_table` is still to be called."""
+        last = {line.key: (line.origin, repr(line.record.to_dict())) for line in self._lines()}
         self._write_settings()
         for key, record in records.items():
             self._records[key] = record
             if last.get(key) != (self.plan.origin(key), repr(record.to_dict())):
-                self.add(key, record)
-        self.write_table()
+                self._append(Stored(key, self.plan.origin(key), self._call, self.settings["versions"], record))
 
     def add(self, key: Key, record: RunRecord) -> None:
         self._append(Stored(key, self.plan.origin(key), self._call, self.settings["versions"], record))
@@ -91,9 +93,10 @@ class Folder(HeldFolder):
             for file in [file for pattern in _REPORT for file in self.path.glob(pattern)]:
                 file.unlink()
 
-    def write_table(self) -> None:
+    def write_table(self, scored: Mapping[Key, RunRecord] | None = None) -> None:
+        """`scored` are the runs with their hypervolumes, where those have been worked out already."""
         started = time.monotonic()
-        rows = run_rows(self.plan, self._records)
+        rows = run_rows(self.plan, with_volumes(self.plan, self._records) if scored is None else scored)
         write_csv(self.path / RUNS, [*RUN_COLUMNS, *(name for row in rows for name in row)], rows)
         self._table_due = started + _TABLE_PAUSE * (time.monotonic() - started)
 
@@ -106,7 +109,9 @@ class Folder(HeldFolder):
         try:
             stored = json.loads((self.path / SETTINGS).read_text(encoding="utf-8"))
             newer = stored["metaopt_study"] > FORMAT
-            differences = [] if newer else list(_differences(stored, self.settings))
+            if not newer:
+                self.settings["renamed"] = _renamed(stored, self.settings)
+                differences = list(_differences(stored, self.settings))
         except (ValueError, LookupError, TypeError, AttributeError):
             raise UsageError(f"{name} has a {SETTINGS} that is not a study's; use another folder") from None
         if newer:
@@ -114,6 +119,12 @@ class Folder(HeldFolder):
         if differences:
             more = f", and {len(differences) - 3} more" if len(differences) > 3 else ""
             raise UsageError(f"{name} holds a study of other settings: {'; '.join(differences[:3])}{more}")
+
+    def _lines(self) -> list[Stored]:
+        lines, renamed = self.read_lines(RECORDS, _stored), self.settings["renamed"]
+        return [
+            one._replace(key=one.key._replace(problem=renamed.get(one.key.problem, one.key.problem))) for one in lines
+        ]
 
     def _write_settings(self) -> None:
         with replacing(self.path / SETTINGS) as scratch:
@@ -154,11 +165,15 @@ def _stored(fields: dict[str, Any]) -> Stored:
 
 def _settings(plan: Plan) -> dict[str, Any]:
     specs: dict[str, dict[str, None]] = {}
-    for (name, _), entry in plan.entries.items():
+    in_full: dict[str, dict[str, list[str]]] = {}
+    for (name, problem), entry in plan.entries.items():
         specs.setdefault(name, {})[entry.spec] = None
+        in_full.setdefault(name, {}).setdefault(entry.settings, []).append(problem)
+    outside = {name: entry.strategy for (name, _), entry in plan.entries.items()}.values()
+    libraries = sorted({library for one in outside if isinstance(one, Outside) for library in one.libraries()})
     versions = {"python": platform.python_version()}
     plugins = sorted({entry.package for kind in ("strategy", "problem") for entry in registry().entries(kind)})
-    for package in dict.fromkeys([*_PACKAGES, *plugins]):
+    for package in dict.fromkeys([*_PACKAGES, *plugins, *libraries]):
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
     return {
@@ -166,10 +181,21 @@ def _settings(plan: Plan) -> dict[str, Any]:
         "seed": plan.seeds.start,
         "runs": len(plan.seeds),
         "max_iters": plan.max_iters,
+        "against": plan.control,
+        "target": plan.target,
         "strategies": {name: list(forms) for name, forms in specs.items()},
+        "in_full": in_full,
         "problems": {name: terms._asdict() for name, terms in plan.terms.items()},
+        "renamed": {},
         "versions": versions,
     }
+
+
+def _renamed(stored: dict[str, Any], asked: dict[str, Any]) -> dict[str, str]:
+    """A study that gains a second dimension names its problems anew, and their stored runs follow."""
+    names = {name: with_dim(name, terms["dim"]) for name, terms in stored["problems"].items()}
+    now = {old: new for old, new in names.items() if old not in asked["problems"] and new in asked["problems"]}
+    return {old: new for old, new in (stored.get("renamed", {}) | now).items() if old not in asked["problems"]}
 
 
 def _differences(stored: dict[str, Any], asked: dict[str, Any]) -> Iterator[str]:
@@ -180,7 +206,7 @@ def _differences(stored: dict[str, Any], asked: dict[str, Any]) -> Iterator[str]
     if stored["runs"] > asked["runs"]:
         yield f"runs is {stored['runs']} there and only {asked['runs']} here"
     for problem, there in stored["problems"].items():
-        here = asked["problems"].get(problem)
+        here = asked["problems"].get(asked["renamed"].get(problem, problem))
         if here is None:
             yield f"the problem {problem} is there and not here"
             continue

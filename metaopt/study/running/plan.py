@@ -15,12 +15,14 @@ from metaopt.space.constraints import Constraints
 from metaopt.space.problem import Problem
 from metaopt.space.space import Space
 from metaopt.strategy import Strategy
-from metaopt.study.names import named_items, unique
+from metaopt.study.names import call_text, function_name, named_items, unique
 from metaopt.study.running.ablation import variants
-from metaopt.study.running.problems import Subject, read_problems
+from metaopt.study.running.outside import Outside, is_outside
+from metaopt.study.running.problems import Subject, read_dims, read_problems
 from metaopt.study.running.record import PlannedRun
 from metaopt.study.running.sources import problem_source, release, strategy_source
-from metaopt.toolkit import check_dim, check_integer
+from metaopt.study.running.spelling import in_full, populations, with_populations
+from metaopt.toolkit import check_integer, check_number
 
 BASELINE = "random"
 MAX_RUNS = 10_000
@@ -46,6 +48,8 @@ class Terms(NamedTuple):
     moves: bool  # each run gets another instance
     centred: bool  # the optimum is known to lie at the centre of the box
     objectives: int = 1  # with several, a run's value is its hypervolume
+    noisy: bool = False
+    fixed: bool = False  # the optimum is known to lie at one place in every run
 
     @property
     def measure(self) -> str:
@@ -59,6 +63,9 @@ class Entrant:
     strategy: Strategy
     spec: str  # spelled out, as it runs on this problem
     source: str  # a fingerprint of its code
+    settings: str  # a spec with every option and population
+    populations: list[int]  # that its parts start with
+    unseen: list[str]  # what the problem offers that this entrant is not given
     hybrid: str | None = None  # of an ablated variant, the strategy that it came from
     stage: str | None = None  # and what it lacks
 
@@ -74,6 +81,8 @@ class Plan:
     max_iters: int | None
     ablated: list[str]  # the strategies that are taken apart, if they have parts
     control: str | None = None  # the strategy that every other is tested against; with None, all pairs are
+    target: float | None = None  # the result that counts as a success, if the user has stated one
+    dims: Sequence[int] = ()  # those asked for
 
     @property
     def problems(self) -> list[str]:
@@ -104,13 +113,14 @@ class Plan:
 def make_plan(
     strategies: Any,
     problems: Any,
-    dim: int | None,
+    dim: int | Sequence[int] | None,
     runs: int,
     seed: int,
     budget: Budget,
     baseline: bool,
     ablate: bool | str | Sequence[str],
     against: str | None = None,
+    target: float | None = None,
 ) -> Plan:
     seed = check_integer("seed", seed, at_least=0)
     seeds = range(seed, seed + check_integer("runs", runs, at_least=1, at_most=MAX_RUNS))
@@ -120,7 +130,8 @@ def make_plan(
         raise UsageError(f"a study may have at most {MAX_STRATEGIES} strategies, got {len(chosen)}")
     control = None if against is None else _one_of(chosen, "against", against)
     ablated = _ablated(ablate, chosen, [control] if control in named else list(named))
-    subjects = read_problems(problems, None if dim is None else check_dim(dim))
+    dims = read_dims(dim)
+    subjects = read_problems(problems, dims, seed)
     terms, sources, entries = {}, {}, {}
     for subject in subjects:
         problem = subject.build(seed)
@@ -130,19 +141,34 @@ def make_plan(
         default = problem.max_evals or EVALS_PER_DIM * space.dim
         limits = budget.checked(default)
         terms[subject.name] = _terms(subject, problem, space, limits)
+        for name, strategy in chosen.items():
+            if isinstance(strategy, Outside):
+                strategy.check(name, subject.name, problem, constraints, limits)
         for name, entry in _entries(chosen, problem, constraints, limits, ablated).items():
             entries[name, subject.name] = entry
-    if dim is not None and not any("dim" in s.options or terms[s.name].dim == dim for s in subjects):
-        raise UsageError(f"dim={dim} would apply to none of these problems: each has its own number of variables")
+    for one in dims:
+        if not any("dim" in s.options or terms[s.name].dim == one for s in subjects):
+            raise UsageError(f"dim={one} would apply to none of these problems: each has its own number of variables")
+    if target is not None:
+        target = check_number("target", target, at_least=0 if any(t.has_optimum for t in terms.values()) else None)
     by_name = {subject.name: subject for subject in subjects}
-    return Plan(list(chosen), by_name, terms, sources, entries, seeds, limits.max_iters, ablated, control)
+    return Plan(list(chosen), by_name, terms, sources, entries, seeds, limits.max_iters, ablated, control, target, dims)
 
 
 def _read_strategies(strategies: Any) -> dict[str, Strategy]:
-    named = []
+    named: list[tuple[str, Strategy]] = []
+    strategy: Strategy
     for label, item in named_items("strategy", strategies):
-        strategy = parse_strategy(item)
-        named.append((" ".join(str(item).split()) if label is None else label, strategy))
+        if is_outside(item):
+            strategy, name = Outside(item), call_text(function_name(item), getattr(item, "keywords", {}))
+        elif callable(item) and not isinstance(item, type | Strategy):
+            raise UsageError(
+                f"expected a strategy, got the function {function_name(item)}; call it if it builds one, "
+                "or if it is an optimiser let it take (fun, bounds, max_evals, seed)"
+            )
+        else:
+            strategy, name = parse_strategy(item), " ".join(str(item).split())
+        named.append((name if label is None else label, strategy))
     return unique("strategy", named)
 
 
@@ -181,6 +207,8 @@ def _terms(subject: Subject, problem: Problem, space: Space, budget: Budget) -> 
         objectives=len(problem.goals.maximize),
         moves="instance" in subject.options,
         centred=centred and "instance" not in subject.options,
+        noisy=bool(problem.noisy),
+        fixed=best.shape == low.shape and {"instance", "seed"}.isdisjoint(subject.options),
     )
 
 
@@ -198,9 +226,17 @@ def _entries(
         goals=problem.goals,
     )
     resolved = {name: settings._replace(strategy=strategy).resolve(budget) for name, strategy in chosen.items()}
-    entries = [(name, Entrant(chosen[name], form.spec, strategy_source(form))) for name, form in resolved.items()]
+    dim = max(space.box.dim, 1)
+    offers = {"the region where the search starts": problem.region is not None, "gradients": problem.has_gradient}
+    offers["the residuals"] = problem.residuals
+
+    def entrant(strategy: Strategy, form: Strategy, *lineage: str) -> Entrant:
+        unseen = [what for what, is_offered in offers.items() if is_offered and isinstance(form, Outside)]
+        sized = with_populations(form, dim)
+        return Entrant(strategy, form.spec, strategy_source(form), in_full(sized), populations(sized), unseen, *lineage)
+
+    entries = [(name, entrant(chosen[name], form)) for name, form in resolved.items()]
     for name in ablated:
-        for stage, variant in variants(resolved[name], max(space.box.dim, 1)).items():
-            entry = Entrant(variant, variant.spec, strategy_source(variant), name, stage)
-            entries.append((f"{name} without {stage}", entry))
+        for stage, variant in variants(resolved[name], dim).items():
+            entries.append((f"{name} without {stage}", entrant(variant, variant, name, stage)))
     return unique("strategy", entries)

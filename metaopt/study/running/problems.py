@@ -1,7 +1,8 @@
 """The problems of a study: from what the user named to something that builds an instance for each run."""
 
+import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -10,7 +11,8 @@ from metaopt.compose.spec import make_problem, parse_problem, problem_options
 from metaopt.errors import UsageError, shorten, unknown
 from metaopt.registry import registry
 from metaopt.space.problem import Problem
-from metaopt.study.names import named_items, unique
+from metaopt.study.names import call_text, function_name, named_items, unique, with_dim
+from metaopt.toolkit import check_dim
 
 _FACTORY_OPTIONS = ("dim", "seed", "instance")
 _INSTANCES = 100_000
@@ -26,8 +28,9 @@ class Subject:
     """A problem as a study holds it. A spec travels to a worker as text, and is built there."""
 
     name: str
-    source: str | Problem | Callable[..., Problem]
+    source: str | Problem | Callable[..., Any]
     dim: int | None = None
+    member: int | None = None  # if the source builds several problems, the place of this one
     # What builds it. It travels too, so that a worker has the modules of a user's plugin as they are here.
     factory: Any = attrs.field(init=False, eq=False)
 
@@ -45,51 +48,101 @@ class Subject:
         if isinstance(self.source, str):
             name, stated = parse_problem(self.source)
             return [key for key in _FACTORY_OPTIONS if key in problem_options(name) and key not in stated]
-        return [key for key in _FACTORY_OPTIONS if key in inspect.signature(self.source).parameters]
+        stated = getattr(self.source, "keywords", {})
+        return [
+            key for key in _FACTORY_OPTIONS if key in inspect.signature(self.source).parameters and key not in stated
+        ]
 
     def build(self, seed: int) -> Problem:
+        built = self.call(seed)
+        problem = built if self.member is None else named_items("problem", built)[self.member][1]
+        if not isinstance(problem, Problem):
+            raise UsageError(f"{self.name} must build a Problem, or a list or dict of them, got {shorten(problem)}")
+        return problem
+
+    def call(self, seed: int) -> Any:
         offered = {"dim": self.dim, "seed": seed, "instance": instance_of(seed)}
         options = {key: offered[key] for key in self.options if offered[key] is not None}
         if isinstance(self.source, str | Problem):
             return make_problem(self.source, **options)
-        if "dim" in self.options and self.dim is None and _required(self.source, "dim"):
+        if "dim" in self.options and self.dim is None and "dim" in _required(self.source):
             raise UsageError(f"the problem {self.name!r} needs dim")
-        problem = self.source(**options)
-        if not isinstance(problem, Problem):
-            raise UsageError(f"{self.name} must build a Problem, got {shorten(problem)}")
-        return problem
+        return self.source(**options)
 
 
 def is_factory(value: Any) -> bool:
     """Whether this is a function that builds a problem, rather than an objective: it needs no point."""
-    if not callable(value):
-        return False
     try:
-        parameters = inspect.signature(value).parameters
+        return callable(value) and _required(value) <= set(_FACTORY_OPTIONS)
     except ValueError:
         return False
-    return all(name in _FACTORY_OPTIONS or not _required(value, name) for name in parameters)
 
 
-def read_problems(problems: Any, dim: int | None) -> list[Subject]:
-    """Specs, suites, `Problem` objects and factories as subjects. `dim` goes to those that take one."""
-    subjects = []
-    for position, (label, item) in enumerate(named_items("problem", problems), 1):
-        if isinstance(item, str) and registry().has("suite", item.partition("(")[0].strip()):
-            prefix = "" if label is None else f"{label}: "
-            subjects += [Subject(prefix + spec, spec, dim) for spec in _members(item)]
-        elif isinstance(item, str):
-            _check_known(item)
-            subjects.append(Subject(label or " ".join(item.split()), item, dim))
-        elif isinstance(item, Problem):
-            name = label or item.name or getattr(item.fun, "__name__", "<lambda>")
-            subjects.append(Subject(f"problem {position}" if name == "<lambda>" and not label else name, item, dim))
-        elif is_factory(item):
-            subjects.append(Subject(label or getattr(item, "__name__", f"problem {position}"), item, dim))
-        else:
-            hint = "; an objective goes in metaopt.Problem(fun, bounds)" if callable(item) else ""
-            raise UsageError(f"expected a problem's spec, a Problem or a factory of one, got {shorten(item)}{hint}")
+def is_suite(value: Any) -> bool:
+    return isinstance(value, Mapping | list | tuple)
+
+
+def read_dims(dim: Any) -> Sequence[int]:
+    """None, one number of variables or several."""
+    if dim is None or not isinstance(dim, Iterable) or isinstance(dim, str):
+        return [] if dim is None else [check_dim(dim)]
+    return list(dict.fromkeys(map(check_dim, dim)))
+
+
+def read_problems(problems: Any, dim: int | Sequence[int] | None, seed: int = 0) -> list[Subject]:
+    """Specs, suites, `Problem` objects and factories as subjects. One that takes a `dim` comes once for each."""
+    dims, subjects = read_dims(dim), []
+    for one in dims or (None,):
+        for subject in _subjects(problems, one, seed):
+            if len(dims) > 1 and "dim" in subject.options:
+                subjects.append(attrs.evolve(subject, name=with_dim(subject.name, one or 0)))
+            elif len(dims) < 2 or one == dims[0]:
+                subjects.append(subject)
     return list(unique("problem", [(subject.name, subject) for subject in subjects]).values())
+
+
+def _subjects(problems: Any, dim: int | None, seed: int, prefix: str = "") -> Iterator[Subject]:
+    for position, (label, item) in enumerate(named_items("problem", problems), 1):
+        inner = prefix if label is None else f"{prefix}{label}: "
+        if is_suite(item):
+            yield from _subjects(item, dim, seed, inner)
+        elif isinstance(item, str) and registry().has("suite", item.partition("(")[0].strip()):
+            yield from (Subject(inner + spec, spec, dim) for spec in _members(item))
+        elif isinstance(item, str | Problem) or is_factory(item):
+            if isinstance(item, str):
+                _check_known(item)
+            name = label or _name_of(item, position)
+            subject = Subject(f"{prefix}{name}" if prefix else name, item, dim)
+            yield from _built_by(subject, seed) if callable(item) else [subject]
+        else:
+            hint = "; an objective goes in metaopt.Problem(fun, bounds), and a factory's options need values"
+            raise UsageError(
+                f"expected a problem's spec, a Problem or a factory of one, got {shorten(item)}{hint * callable(item)}"
+            )
+
+
+def _built_by(factory: Subject, seed: int) -> Iterator[Subject]:
+    """Only calling a factory shows whether it builds one problem or a suite."""
+    built = factory.call(seed)
+    if not is_suite(built):
+        yield factory
+        return
+    for member, (label, item) in enumerate(named_items("problem", built)):
+        if isinstance(item, Problem):
+            yield attrs.evolve(factory, name=f"{factory.name}: {label or item.name or member + 1}", member=member)
+        else:
+            yield from _subjects([(label, item)], factory.dim, seed, f"{factory.name}: ")
+
+
+def _name_of(item: Any, position: int) -> str:
+    if isinstance(item, str):
+        return " ".join(item.split())
+    if isinstance(item, functools.partial):
+        return call_text(function_name(item), item.keywords)
+    if not isinstance(item, Problem):
+        return getattr(item, "__name__", f"problem {position}")
+    name = item.name or getattr(item.fun, "__name__", "<lambda>")
+    return f"problem {position}" if name == "<lambda>" else name
 
 
 def _members(spec: str) -> list[str]:
@@ -108,5 +161,6 @@ def _check_known(spec: str) -> None:
         raise unknown("problem", name, (entry.name for entry in entries))
 
 
-def _required(function: Callable[..., Any], name: str) -> bool:
-    return inspect.signature(function).parameters[name].default is inspect.Parameter.empty
+def _required(function: Callable[..., Any]) -> set[str]:
+    parameters = inspect.signature(function).parameters.values()
+    return {one.name for one in parameters if one.default is one.empty and one.kind != one.VAR_KEYWORD}

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 import attrs
@@ -15,9 +15,13 @@ from metaopt.errors import UsageError
 from metaopt.evaluation.failures import describe
 from metaopt.hookspecs import hookimpl
 from metaopt.journal.recheck import Probe, Probes
-from metaopt.result import Result
+from metaopt.result import Result, plain
 from metaopt.space.problem import Problem
 from metaopt.strategy import Strategy
+from metaopt.study.names import counted
+from metaopt.study.running.cutoff import run_outside
+from metaopt.study.running.meter import Meter
+from metaopt.study.running.outside import Outside
 from metaopt.toolkit.arrays import Array
 from metaopt.toolkit.fronts import evenly
 
@@ -40,11 +44,13 @@ class RunRecord:
     status: Literal["ok", "infeasible", "failed"]
     message: str
     fun: float = math.nan
+    x: Any = None  # the answer as plain data: a list, or a dict if the variables have names
     optimum: float | None = None
     violation: float = math.inf
     nfev: int = 0
     njev: int = 0
     nit: int = 0
+    strays: int = 0  # the points that an outside optimiser asked for beyond the box
     seconds: float = 0.0
     metrics: dict[str, float] = attrs.Factory(dict)
     # Rows of (evaluations, best value); and of (iterations, best value), where iterations are a budget.
@@ -59,10 +65,9 @@ class RunRecord:
         return self.nfev + self.njev
 
     def to_dict(self) -> dict[str, Any]:
-        return attrs.asdict(self, recurse=False, filter=lambda field, value: field.name != "fronts" or bool(value)) | {
-            "history": self.history.tolist(),
-            "iterations": self.iterations.tolist(),
-        }
+        rare = ("fronts", "strays")
+        fields = attrs.asdict(self, recurse=False, filter=lambda field, value: field.name not in rare or bool(value))
+        return fields | {"history": self.history.tolist(), "iterations": self.iterations.tolist()}
 
 
 LOST = RunRecord(status="failed", message="its process died, and again on a second try")
@@ -133,47 +138,83 @@ class PlannedRun:
 
     def __call__(self) -> RunRecord:
         started, problem = time.monotonic(), None
-        curve, witness, fronts = IterationCurve(self.max_iters or 1), Witness(), Fronts()
         try:
             problem = self.build(self.seed)
-            goals = problem.goals
-            watcher = [fronts] if goals.several else [curve] if self.max_iters else []
-            result = solve(
-                problem,
-                self.strategy,
-                seed=self.seed,
-                max_evals=self.max_evals,
-                max_iters=self.max_iters,
-                noisy=bool(problem.noisy),  # or one strategy's mean would be held against another's luck
-                plugins=[witness, *watcher, *self.plugins],
-            )
-            metrics = {str(name): float(value) for name, value in result.metrics.items()}
+            if isinstance(self.strategy, Outside):
+                return self._meter(problem, self.strategy)
+            return self._solve(problem)
         except (Exception, SystemExit) as error:
             if problem is None and isinstance(error, UsageError):
                 raise  # The worker lacks a package or a file, which is no strategy's fault.
             partial = vars(error).get("result")
             counts: dict[str, Any] = {name: getattr(partial, name, 0) for name in ("nfev", "njev", "nit")}
-            return RunRecord(
-                status="failed",
-                message=describe(error),
-                seconds=time.monotonic() - started,
-                **counts,
-            )
+            return RunRecord(status="failed", message=describe(error), seconds=time.monotonic() - started, **counts)
+
+    def _solve(self, problem: Problem) -> RunRecord:
+        curve, witness, fronts, goals = IterationCurve(self.max_iters or 1), Witness(), Fronts(), problem.goals
+        watcher = [fronts] if goals.several else [curve] if self.max_iters else []
+        result = solve(
+            problem,
+            self.strategy,
+            seed=self.seed,
+            max_evals=self.max_evals,
+            max_iters=self.max_iters,
+            noisy=bool(problem.noisy),  # or one strategy's mean would be held against another's luck
+            plugins=[witness, *watcher, *self.plugins],
+        )
         fun = float(result.fun[0]) if goals.several else result.fun  # a study then puts the hypervolume in its place
-        usable = (-fun if problem.maximize else fun) < math.inf
-        return RunRecord(
-            status="ok" if result.success else "infeasible" if usable else "failed",
-            message=result.message,
+        record = _ending(problem, result.message, result.success, result.x, fun, result.violation, result.metrics)
+        return attrs.evolve(
+            record,
             fun=math.nan if goals.several and not result.success else fun,
             fronts=fronts.ending_with(result, goals.signs) if goals.several else [],
-            optimum=None if problem.optimum is None or problem.noisy or goals.several else float(problem.optimum),
-            violation=result.violation if usable else math.inf,
             nfev=result.nfev,
             njev=result.njev,
             nit=result.nit,
             seconds=result.seconds,
-            metrics=metrics,
             history=result.history,
             probes=witness.probes.pick(witness.status) if witness.nfev else [],
             iterations=[*curve.steps, (result.nit, fun)] if self.max_iters and result.success else [],
         )
+
+    def _meter(self, problem: Problem, optimiser: Outside) -> RunRecord:
+        """What the optimiser returns is not read: its result is the best point that it had evaluated."""
+        assert self.max_evals is not None
+        started, probes = time.monotonic(), Probes()
+        meter = Meter(problem, self.max_evals, probes.note)
+        books = meter.books
+        try:
+            run_outside(optimiser, meter, self.seed)
+        except BaseException as error:
+            vars(error)["result"] = books
+            raise
+        seconds, spent = time.monotonic() - started, counted(books.nfev, "evaluation")
+        if books.best is None or books.best.value == math.inf:
+            return RunRecord(status="failed", message=f"no usable value in {spent}", nfev=books.nfev, seconds=seconds)
+        x = meter.space.present(books.best.x)
+        message = f"spent the budget of {spent}" if meter.is_spent else f"returned after {spent}"
+        metrics = {} if problem.metrics is None else problem.metrics(x.copy())
+        return attrs.evolve(
+            _ending(problem, message, books.feasible, x, books.fun, books.best.violation, metrics),
+            nfev=books.nfev,
+            strays=meter.strays,
+            seconds=seconds,
+            history=books.answer.history,
+            probes=probes.pick(books),
+        )
+
+
+def _ending(
+    problem: Problem, message: str, success: bool, x: Any, fun: float, violation: float, metrics: Mapping[str, float]
+) -> RunRecord:
+    usable = (-fun if problem.maximize else fun) < math.inf
+    has_optimum = problem.optimum is not None and not problem.noisy and not problem.goals.several
+    return RunRecord(
+        status="ok" if success else "infeasible" if usable else "failed",
+        message=message,
+        fun=fun,
+        x=plain(x) if usable else None,
+        optimum=float(problem.optimum or 0) if has_optimum else None,
+        violation=violation if usable else math.inf,
+        metrics={str(name): float(value) for name, value in metrics.items()},
+    )

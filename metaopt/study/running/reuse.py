@@ -1,7 +1,7 @@
 """Which of a folder's runs still hold.
 
 A run is stale if the code behind it differs, or if the objective no longer gives the values that it recorded. Where
-reading cannot tell, for the user's own operators and after a change of metaopt itself, one run of a strategy on each
+reading cannot tell, for the user's own code and after a change of metaopt itself, one run of a strategy on each
 problem is repeated, and answers for the others.
 """
 
@@ -18,10 +18,12 @@ from metaopt.errors import UsageError
 from metaopt.evaluation.origin import is_own_module
 from metaopt.evaluation.serial import Serial
 from metaopt.journal.recheck import Finding, Probe, recheck
+from metaopt.result import plain
 from metaopt.space.constraints import Constraints
 from metaopt.space.problem import Problem
 from metaopt.space.space import Space
 from metaopt.study.running.execute import Runner
+from metaopt.study.running.outside import Outside
 from metaopt.study.running.plan import Key, Plan
 from metaopt.study.running.record import LOST, RunRecord
 
@@ -58,6 +60,7 @@ class Reuse:
         if not same_objective:
             self._ask_objectives()
         self._repeat_samples()
+        self._recover_points()
         self.stale = seen.difference(self.kept)
 
     def _ask_objectives(self) -> None:
@@ -88,7 +91,8 @@ class Reuse:
     def _repeat_samples(self) -> None:
         groups: dict[object, list[Stored]] = defaultdict(list)
         for key, line in self.kept.items():
-            is_own = any(is_own_module(type(part).__module__) for part in self._plan.entry(key).strategy.walk())
+            parts = self._plan.entry(key).strategy.walk()
+            is_own = any(isinstance(part, Outside) or is_own_module(type(part).__module__) for part in parts)
             if is_own or line.origin.get("release") != self._plan.origin(key)["release"]:
                 groups[key.strategy, key.problem, line.call, *line.origin.values()].append(line)
         samples = {min(lines, key=lambda line: line.record.status == "failed").key: lines for lines in groups.values()}
@@ -108,6 +112,18 @@ class Reuse:
                         record=attrs.evolve(line.record, optimum=optimum, probes=probes)
                     )
                     self.unconfirmed.update([line.key] * (key in noisy))
+
+    def _recover_points(self) -> None:
+        """Format 2 has no `x`, but where the answer is the best point seen, that is a run's first probe."""
+        spaces: dict[str, Space] = {}
+        for key, line in self.kept.items():
+            terms, record = self._plan.terms[key.problem], line.record
+            if record.x is None and record.probes and not terms.noisy and terms.objectives == 1:
+                if key.problem not in spaces:
+                    problem = self._plan.subjects[key.problem].build(key.seed)
+                    spaces[key.problem] = Space(problem.bounds, problem.integrality)
+                x = plain(spaces[key.problem].present(np.array(record.probes[0].x)))
+                self.kept[key] = line._replace(record=attrs.evolve(record, x=x))
 
 
 def _recheck(build: Callable[[int], Problem], seed: int, probes: list[Probe]) -> Finding:

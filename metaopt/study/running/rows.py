@@ -1,6 +1,7 @@
 """Runs as rows of plain data, and rows as a CSV file that a spreadsheet may open."""
 
 import csv
+import json
 import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -9,20 +10,21 @@ from typing import Any
 from metaopt.study.running.plan import Key, Plan
 from metaopt.study.running.problems import instance_of
 from metaopt.study.running.record import RunRecord
-from metaopt.study.running.volumes import with_volumes
 from metaopt.toolkit import replacing, spreadsheet_cell
 
 Row = dict[str, Any]
 
 RUN_COLUMNS = (
     *("strategy", "problem", "dim", "seed", "instance", "nfev", "njev", "nit", "fun", "error", "seconds"),
-    *("status", "violation", "message", "spec"),
+    *("status", "violation", "message", "spec", "x"),
 )
 
 
 def run_rows(plan: Plan, records: Mapping[Key, RunRecord]) -> list[Row]:
-    """The runs that are done, in the plan's order: the one source of `Study.runs` and `runs.csv`."""
-    records = with_volumes(plan, records)
+    """The runs that are done, in the plan's order: the one source of `Study.runs` and `runs.csv`.
+
+    Runs with several objectives must have their hypervolumes.
+    """
     return [_run_row(plan, key, records[key]) for key in plan.runs() if key in records]
 
 
@@ -54,4 +56,6 @@ def write_csv(path: Path, columns: Iterable[str], rows: Iterable[Row]) -> None:
 
 
 def _cell(value: object) -> object:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False)
     return None if isinstance(value, float) and math.isnan(value) else spreadsheet_cell(value)

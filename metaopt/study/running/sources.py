@@ -13,11 +13,14 @@ from metaopt.journal.identity import identify
 from metaopt.space.constraints import Constraints
 from metaopt.space.problem import Problem
 from metaopt.strategy import Strategy
+from metaopt.study.running.outside import Outside
 from metaopt.study.running.problems import Subject
 
 
 def strategy_source(strategy: Strategy) -> str:
     """An operator keeps no state in its globals, so the constants that it names count too."""
+    if isinstance(strategy, Outside):
+        return digest(sorted(fingerprint(strategy.function, constants=True)))
     parts = strategy.walk()
     return digest([sorted(fingerprint(*parts, constants=True)), sorted({_installed(type(part)) for part in parts})])
 

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 
 import attrs
+import matplotlib
 import numpy as np
 import pandas
 import pytest
@@ -15,7 +16,7 @@ from markdown_it import MarkdownIt
 import metaopt
 from metaopt import Problem, compare
 from metaopt.cli.compare import _named
-from metaopt.study.report.figures import targets_reached
+from metaopt.study.report.figures import targets_figure, targets_reached
 
 NAMES = ["=1+1", "<b>a&b</b>", "_x_|$y^$ [z]"]
 PROBLEM = "../<i>100%</i>"
@@ -47,7 +48,7 @@ def test_the_folder_holds_runs_settings_tables_and_figures(saved):
     columns = ["problem", "dim", "seed", "nfev", "fun", "error", "seconds"]
     pandas.testing.assert_frame_equal(runs[columns], study.runs[columns], rtol=1e-12, atol=0)
     assert json.loads((folder / "study.json").read_text())["versions"]["numpy"] == np.__version__
-    tables = ["ablation", "across", "medians", "summary", "tests"]
+    tables = ["ablation", "across", "medians", "settings", "statistics", "success", "summary", "tests"]
     assert sorted(os.listdir(folder / "tables")) == [f"{name}.{kind}" for name in tables for kind in ("md", "tex")]
     figures = ["problem-i-100-i", "problem-peak", "ranks", "targets"]
     assert sorted(os.listdir(folder / "figures")) == [f"{name}.{kind}" for name in figures for kind in ("pdf", "png")]
@@ -90,6 +91,20 @@ def test_share_of_targets_reached():
     analysis = compare("random", staircase, runs=2, max_evals=8)._analysis
     # Five targets a decade from 100: 11 is under 5 of them, and 0.0009 under 26.
     assert targets_reached(analysis, "random", ["staircase"], np.arange(1.0, 5)) * 51 == pytest.approx([0, 5, 26, 51])
+
+
+def test_no_pdf_has_a_type_3_font(saved, tmp_path):
+    metaopt.solve("sphere", "pso", max_evals=60).plot(tmp_path / "run.pdf")
+    files = [*(saved[1] / "figures").glob("*.pdf"), tmp_path / "run.pdf"]
+    kinds = [set(re.findall(rb"/Subtype /(Type3|CIDFontType2)", file.read_bytes())) for file in files]
+    assert kinds == [{b"CIDFontType2"}] * 5
+    assert matplotlib.rcParams["pdf.fonttype"] == 3
+
+
+def test_the_figure_of_targets_draws_no_line_but_the_curves(saved):
+    (axes,) = targets_figure(saved[0]._analysis, [PROBLEM]).axes
+    assert len(axes.lines) == 3
+    assert {text.get_text().rpartition("  ")[0].replace("\\", "") for text in axes.get_legend().texts} == set(NAMES)
 
 
 def test_a_report_of_nothing_but_failures(tmp_path):

@@ -11,6 +11,7 @@ import numpy as np
 import pandas
 import pytest
 
+import metaopt
 from metaopt import Problem, UsageError, compare
 
 OPTIONS = {"dim": 2, "runs": 3, "max_evals": 120, "report": False}
@@ -74,7 +75,7 @@ def test_other_settings_are_refused_by_name_and_nothing_changes(tmp_path, change
         ("runs.csv", "mine", "runs.csv would be overwritten"),
         ("study.json", "mine", "not a study's"),
         ("study.json", "[]", "not a study's"),
-        ("study.json", '{"metaopt_study": 3}', "study format 3"),
+        ("study.json", '{"metaopt_study": 4}', "study format 4"),
     ],
 )
 def test_a_strangers_folder_is_left_alone(tmp_path, file, text, message):
@@ -199,7 +200,7 @@ def test_after_a_kill_the_same_command_does_what_is_missing(tmp_path, cli):
     assert results(killed).equals(results(tmp_path / "whole"))
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_folder_of_each_format_opens_with_its_runs(tmp_path, version):
     shutil.copytree(Path(__file__).with_name(f"format{version}"), tmp_path, dirs_exist_ok=True)
     (old,) = records(tmp_path)
@@ -211,8 +212,20 @@ def test_a_folder_of_each_format_opens_with_its_runs(tmp_path, version):
         study = compare("random", "sphere", **options)
         assert study.notes[0] == f"Took 1 of 1 run from {tmp_path}."
         assert study.runs.seconds.item() == old["outcome"]["seconds"]
+        assert (
+            study.runs.x.item() == metaopt.solve("sphere(dim=2, instance=1)", "random", seed=0, max_evals=5).x.tolist()
+        )
     assert records(tmp_path)[0] == old
     assert len(records(tmp_path)) <= 3
+
+
+def test_a_second_dimension_keeps_the_runs_of_the_first(tmp_path):
+    options = {"runs": 2, "max_evals": 5, "baseline": False, "out": tmp_path, "report": False}
+    first = compare(["de", "cs"], "sphere", dim=2, **options).runs
+    assert compare("de", "sphere", dim=[2, 3], **options).notes[0] == f"Took 2 of 4 runs from {tmp_path}."
+    study = compare(["de", "cs"], "sphere", dim=[2, 3], **options)
+    assert study.notes == [f"Took 6 of 8 runs from {tmp_path}."]
+    assert study.runs.query("dim == 2").seconds.tolist() == first.seconds.tolist()
 
 
 def test_runs_of_another_release_are_repeated_if_one_of_them_comes_out_otherwise(tmp_path):

@@ -25,8 +25,12 @@ def fragile(seed):
 
 
 def results(workers):
+    def outside(fun, bounds, max_evals, seed):
+        for step in range(2 * max_evals):
+            fun([high / (step + seed + 1) for _, high in bounds])
+
     problems = ["bbob-f8", Problem(lambda x: x[0] ** 2, [(-1, 1)], name="own")]
-    return compare("psocs", problems, workers=workers, **OPTIONS).runs.drop(columns="seconds")
+    return compare(["psocs", outside], problems, workers=workers, **OPTIONS).runs.drop(columns="seconds")
 
 
 def test_processes_and_executors_give_the_results_of_one_worker():

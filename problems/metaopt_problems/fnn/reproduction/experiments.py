@@ -3,6 +3,7 @@
 import functools
 from pathlib import Path
 
+import matplotlib
 import pandas
 
 from metaopt import Table, UsageError, compare
@@ -55,9 +56,10 @@ def reproduce(out: Path, runs: int, seed: int, max_iters: int, hidden: tuple[int
         for name, table in written.items():
             (out / f"{name}.md").write_text(table.to_markdown(), encoding="utf-8")
             (out / f"{name}.tex").write_text(table.to_latex(), encoding="utf-8")
-        for name, figure in drawn.items():
-            for suffix in ("png", "pdf"):
-                figure.savefig(out / f"{name}.{suffix}", dpi=130)
+        with matplotlib.rc_context({"pdf.fonttype": 42}):  # publishers refuse Type 3 fonts
+            for name, figure in drawn.items():
+                for suffix in ("png", "pdf"):
+                    figure.savefig(out / f"{name}.{suffix}", dpi=130)
         (out / "README.md").write_text("\n".join(page), encoding="utf-8")
     except OSError as error:
         raise UsageError(f"cannot write to {str(out)!r}: {error}") from None

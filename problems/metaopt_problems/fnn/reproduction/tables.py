@@ -16,7 +16,10 @@ _COLUMNS = {
     "train_accuracy": ("train", "train_accuracy", "mean"),
     "test_accuracy": ("test", "test_accuracy", "mean"),
 }
-_TITLES = {1: "Table 1. The sine: test SSE", 2: "Table 2. Iris: mean training SSE and accuracy"}
+_TITLES = {
+    1: "The sine: test SSE, beside the paper's Table 1",
+    2: "Iris: mean training SSE and accuracy, beside the paper's Table 2",
+}
 
 
 def side_by_side(number: int, study: Study, networks: dict[int, str]) -> list[dict[str, Any]]:

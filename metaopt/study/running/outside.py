@@ -1,0 +1,106 @@
+"""Another library's optimiser as an entrant of a study: what it is, and which problems it can be given."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from importlib import metadata
+from types import FunctionType, ModuleType
+from typing import Any
+
+import attrs
+
+from metaopt.contract.component import Component
+from metaopt.engine.budget import Budget
+from metaopt.errors import UsageError
+from metaopt.evaluation.origin import codes_in, contents, our_packages
+from metaopt.space.constraints import Constraints
+from metaopt.space.problem import Problem
+from metaopt.strategy import Strategy
+from metaopt.study.names import call_text, function_name
+
+_GIVEN = ("fun", "bounds", "max_evals", "seed")
+
+
+@attrs.frozen
+class Outside(Strategy):
+    """A function `(fun, bounds, max_evals, seed)`. It has a loop of its own, so only a study can run it."""
+
+    function: Callable[..., Any]
+
+    @property
+    def spec(self) -> str:
+        """Its further parameters with their defaults are all that is known of its settings."""
+        further = list(inspect.signature(self.function).parameters.values())[len(_GIVEN) :]
+        options = {one.name: one.default for one in further if one.default is not one.empty}
+        options |= getattr(self.function, "keywords", {})
+        return f"outside: {call_text(function_name(self.function), options)}"
+
+    @property
+    def takes_constraints(self) -> bool:
+        return "constraints" in inspect.signature(self.function).parameters
+
+    def call(self, fun: Any, bounds: Any, max_evals: int, seed: int, constraints: Any) -> None:
+        further = {"constraints": constraints} if self.takes_constraints else {}
+        if _takes_by_name(self.function):
+            self.function(fun, bounds, max_evals=max_evals, seed=seed, **further)
+        else:
+            self.function(fun, bounds, max_evals, seed, **further)
+
+    def check(self, name: str, on: str, problem: Problem, constraints: Constraints, budget: Budget) -> None:
+        """Refuse what it could not be compared on fairly."""
+        obstacles = {
+            "the study gives it max_evals and seed, so they cannot be fixed": (
+                getattr(self.function, "keywords", {}).keys() & {*_GIVEN}
+            ),
+            "its iterations cannot be counted; give max_evals without max_iters": budget.max_iters,
+            "it gets one value for a point, and there are several objectives": problem.goals.several,
+            "under noise its best value is luck, where the others give an estimate": problem.noisy,
+            "it needs finite bounds": constraints.space.is_open.any(),
+            "it would not know the constraints; give its function a parameter `constraints`": (
+                constraints and not self.takes_constraints
+            ),
+        }
+        for reason in (reason for reason, applies in obstacles.items() if applies):
+            raise UsageError(f"the outside optimiser {name!r} cannot run on {on}: {reason}")
+
+    def libraries(self) -> set[str]:
+        """The distributions that its function names, whose versions a study records."""
+        function = getattr(self.function, "func", self.function)
+        names = {
+            item.__name__ if isinstance(item, ModuleType) else str(getattr(item, "__module__", ""))
+            for item in (function, *contents(function).values())
+        }
+        if isinstance(function, FunctionType):  # it may import inside
+            names.update(name for code in codes_in(function.__code__) for name in code.co_names)
+        packages = {name.partition(".")[0] for name in names} - our_packages() - sys.stdlib_module_names
+        return {library for package in packages for library in _distributions().get(package, ())}
+
+
+def is_outside(value: Any) -> bool:
+    """Whether this is such a function, and not a class or a recipe that builds a strategy."""
+    if (
+        not callable(value)
+        or isinstance(value, Component)
+        or (isinstance(value, type) and issubclass(value, Component))
+    ):
+        return False
+    try:
+        signature = inspect.signature(value)
+        further = {"constraints": None} if "constraints" in signature.parameters else {}
+        if _takes_by_name(value):
+            signature.bind(None, None, max_evals=None, seed=None, **further)
+            return True
+        signature.bind(*_GIVEN, **further)
+    except (TypeError, ValueError):
+        return False
+    first = next(iter(signature.parameters.values()))
+    return first.default is first.empty
+
+
+def _takes_by_name(function: Callable[..., Any]) -> bool:
+    parameters = inspect.signature(function).parameters.values()
+    return {"max_evals", "seed"} <= {one.name for one in parameters if one.kind != one.POSITIONAL_ONLY}
+
+
+_distributions = functools.cache(metadata.packages_distributions)

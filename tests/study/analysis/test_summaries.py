@@ -1,0 +1,156 @@
+"""Statistics, successes, wins, settings and the verdict, on runs whose every value is laid down."""
+
+import math
+
+import pytest
+
+import metaopt
+from metaopt import Problem, compare
+from metaopt.engine.budget import Budget
+from metaopt.study import result
+from metaopt.study.running import folder, volumes
+from metaopt.study.running.plan import make_plan
+from metaopt.study.running.record import RunRecord
+
+LINE = [(0, 100)]
+
+
+def scripted(*runs):
+    """With seed `s` it visits the points `runs[s]`, and then stays at the last."""
+
+    def optimiser(fun, bounds, max_evals, seed):
+        for step in range(max_evals):
+            fun([runs[seed][min(step, len(runs[seed]) - 1)]])
+
+    return optimiser
+
+
+def summary_of(problem, **options):
+    walk = scripted([9, 2], [9, 9, 9, 4, 0], [7], [3, 3, 0])
+    return compare({"w": walk}, {"p": problem}, runs=4, max_evals=10, baseline=False, **options)
+
+
+def test_mean_deviation_extremes_and_expected_evaluations():
+    study = summary_of(Problem(lambda x: x[0] + 50, LINE, optimum=50))
+    row = study.summary.iloc[0]
+    assert [row["mean"], row["std"], row.best, row.worst] == pytest.approx([2.25, math.sqrt(32.75 / 3), 1e-8, 7])
+    assert (row.success_rate, row.expected_evaluations) == (0.5, (10 + 5 + 10 + 3) / 2)
+    assert study.tables["statistics"].rows == [["p", "w", "2.25", "3.3", "<1e-08", "7"]]
+    assert study.tables["success"].rows == [["p", "w", "1e-08", "2/4", "0.50", "14"]]
+
+
+def test_a_target_is_an_error_or_else_a_value_in_the_problems_direction():
+    known = summary_of(Problem(lambda x: 5 - x[0], LINE, optimum=5, maximize=True), target=4).summary.iloc[0]
+    unknown = summary_of(Problem(lambda x: 5 - x[0], LINE, maximize=True), target=1).summary.iloc[0]
+    for row in (known, unknown):
+        assert (row.success_rate, row.expected_evaluations) == (0.75, (2 + 4 + 10 + 1) / 3)
+    assert (unknown.best, unknown.worst, unknown["mean"]) == (5, -2, 2.75)
+    assert summary_of(Problem(sum, LINE), target=-1).summary.expected_evaluations.item() == math.inf
+    assert "success" not in summary_of(Problem(sum, LINE)).tables
+
+
+def test_a_failed_run_is_the_worst_and_stays_out_of_the_mean():
+    study = summary_of(Problem(lambda x: math.nan if x[0] == 7 else x[0], LINE))
+    assert study.tables["statistics"].rows == [["p", "w", "0.666667", "1.15", "0", "-", "1"]]
+
+
+def test_medians_that_differ_late_get_the_digits_to_show_it():
+    entrants = {name: scripted([at]) for name, at in {"a": 1.23411, "b": 1.23419, "c": 90}.items()}
+    study = compare(entrants, {"p": Problem(sum, LINE, optimum=0)}, runs=1, max_evals=1, baseline=False)
+    assert study.tables["medians"].rows[0] == ["p", "1.2341", "1.2342", "90"]
+
+
+def test_wins_ties_and_losses_of_a_control():
+    entrants = {"mine": scripted(*[[10]] * 7), "low": scripted(*[[5]] * 7), "mixed": scripted(*[[0], [20]] * 4)}
+    problems = {"up": Problem(sum, LINE), "down": Problem(sum, LINE, maximize=True), "again": Problem(sum, LINE)}
+    study = compare(entrants, problems, runs=7, max_evals=1, baseline=False, against="mine")
+    assert study.wins.set_index("other")[["wins", "ties", "losses"]].T.to_dict("list") == {
+        "low": [1, 0, 2],
+        "mixed": [0, 3, 0],
+    }
+    medians = study.tables["medians"]
+    assert dict(zip(medians.header, medians.rows[1], strict=True)) == {
+        "problem": "down, best value (higher is better)",
+        "mine": "10",
+        "low": "5 (+)",
+        "mixed": "0 (=)",
+    }
+    assert "($+$): mine is better" in medians.to_latex()
+    assert "Wins, ties and losses of mine" in str(study)
+
+
+def test_a_long_verdict_is_summed_up_and_nothing_is_lost():
+    entrants = {f"s{at}": scripted(*[[at]] * 11) for at in range(8)} | {"broken": scripted()}
+    problems = {name: Problem(sum, LINE) for name in "abc"}
+    study = compare(entrants, problems, runs=11, max_evals=1, baseline=False)
+    assert study.verdict.splitlines()[:2] == [
+        "3 problems are too few for a verdict across problems: 9 strategies need 11.",
+        "Taken singly, s0 beats every other on a, b and c.",
+    ]
+    assert len(study.verdict.splitlines()) == 4
+    assert "broken failed in 33 of 33 runs" in study.verdict
+    assert "s7 beats broken" in study.details
+    assert "s7 beats broken" in study.text(details=True)
+    assert "--details" in str(study)
+
+
+def test_many_stages_and_cautions_take_a_line_each():
+    crashes = {f"crash {number}": scripted() for number in range(7)}
+    study = compare({"a": "psocs", "b": "cs", **crashes}, "sphere", dim=2, runs=7, max_evals=60, ablate=True)
+    lines = [line for line in study.verdict.splitlines() if line]
+    assert len(lines) <= 6
+    assert lines[-1] == "Note that 7 strategies had failed runs (IndexError: tuple index out of range)."
+    assert "In a, levy" in study.details
+
+
+@pytest.mark.parametrize(
+    ("spec", "population"),
+    [
+        ("psocs", 50),
+        ("cmaes", 7),  # 4 + floor(3 ln 3)
+        ("lshade", 54),
+        ("de(population=9) >> lbfgs", 9),
+        ("bipop_cmaes", 7),
+        ("islands(cmaes, de)", 7),
+        ("de + every(2, nelder_mead, evals=20)", 50),
+        ("auto", 1),
+    ],
+)
+def test_the_full_settings_state_the_population_and_give_the_same_run(spec, population):
+    study = compare(spec, "rastrigin", dim=3, runs=1, max_evals=700, baseline=False)
+    assert study.settings.population.item() == population
+    again = metaopt.solve(
+        "rastrigin(dim=3, instance=1)", study.settings.spec.item(), seed=0, max_evals=700, noisy=False
+    )
+    assert again.x.tolist() == study.runs.x.item()
+
+
+def test_the_full_settings_write_out_the_defaults():
+    settings = compare("cs", "sphere", runs=1, max_evals=1, baseline=False).settings
+    assert settings.spec.item() == "part(levy(alpha=0.25, beta=1.5) + abandon(pa=0.1), population=50)"
+
+
+def test_a_joint_front_of_one_point_takes_its_scale_from_the_other_runs():
+    plan = make_plan("random", Problem(lambda x: (0, 0), LINE, objectives=2), None, 3, 0, Budget(1, None), False, False)
+    records = {
+        key: RunRecord(status="ok", message="", fronts=[(1, [[key.seed * 1e-6, key.seed * 1e6]])])
+        for key in plan.runs()
+    }
+    scored = [record.fun for record in volumes.with_volumes(plan, records).values()]
+    assert scored == pytest.approx([1, (0.6 / 1.1) ** 2, (0.1 / 1.1) ** 2])
+
+
+def test_hypervolumes_are_worked_out_once_for_all_the_runs(monkeypatch, tmp_path):
+    sizes = []
+
+    def counting(plan, records):
+        sizes.append(len(records))
+        return volumes.with_volumes(plan, records)
+
+    for module in (result, folder):
+        monkeypatch.setattr(module, "with_volumes", counting)
+    study = compare("nsga2", "zdt1", runs=2, max_evals=20)
+    assert len(study.runs) == 4
+    assert len(study.summary) == 2
+    study.save(tmp_path)
+    assert sizes == [4]
