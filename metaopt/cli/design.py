@@ -1,22 +1,16 @@
 """`metaopt design`."""
 
 import shlex
-from pathlib import Path
 from typing import Any
 
 import click
 
 from metaopt.cli import chosen_workers, userfile
-from metaopt.cli.compare import _problems
-from metaopt.evaluation.failures import EvaluationError
+from metaopt.cli.studies import problem_options, read_problems, work_options, working
 
 
 @click.command("design")
-@click.option("-p", "--problem", "problems", multiple=True, required=True, metavar="[NAME=]SPEC")
-@click.option("--dim", type=int)
-@click.option("--bounds", type=(float, float), multiple=True, metavar="LOW HIGH", help="For file.py:function.")
-@click.option("--vectorized", is_flag=True, help="The function takes many points at once, as rows.")
-@click.option("--maximize", is_flag=True, help="Find the function's greatest value.")
+@problem_options
 @click.option("--max-evals", type=int, help="A run's evaluations. Default: the problem's, or 2,000 a variable.")
 @click.option("--runs", default=3000, show_default=True, help="The search's whole budget; the verdict's come on top.")
 @click.option("--seed", default=0, show_default=True, help="Of the search, and of which instances are held out.")
@@ -29,14 +23,10 @@ from metaopt.evaluation.failures import EvaluationError
 @click.option("--tune", metavar="SPEC", help="Keep this strategy's structure, and search its options.")
 @click.option("--test-runs", type=int, help="Held-out runs of each strategy on each problem. Default: 10 to 60.")
 @click.option("--timeout", type=float, help="A candidate whose runs take more seconds loses. Default: 10 times auto's.")
-@click.option("--workers", type=int, help="Processes to share the runs; -1 for one a core. Default: 1.")
-@click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler whose workers do the runs.")
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="A folder for the runs and the report.")
-@click.option("--report/--no-report", default=True, help="Whether --out gets tables, figures and report.html.")
-@click.option("--same-objective", is_flag=True, help="Keep the runs in --out without checking the problems.")
+@work_options
 def command(
     problems: tuple[str, ...],
-    dim: int | None,
+    dim: tuple[int, ...],
     bounds: userfile.Pairs,
     vectorized: bool,
     maximize: bool,
@@ -56,14 +46,11 @@ def command(
     from metaopt.study.design.folder import LOG, VERDICT
 
     lent = chosen_workers(workers, cluster)
-    named = _problems(problems, dim, bounds, vectorized, maximize)
+    named = read_problems(problems, dim, bounds, vectorized, maximize)
     options["operators"] = [item for argument in operators for item in _operators(argument)] if operators else None
     options["tune"] = None if tune is None else userfile.load_strategy(tune)
-    try:
-        with lent as pool:
-            found = design(named, dim=dim, workers=pool, isolate=True, **options)
-    except EvaluationError as error:
-        raise click.ClickException(str(error)) from None
+    with working(lent, options["out"]) as pool:
+        found = design(named, dim=dim, workers=pool, isolate=True, **options)
     click.echo(found)
     for prefix in sorted({userfile.split_strategy(argument)[0] for argument in (*operators, tune or "")} - {""}):
         click.echo(f"With the operators of a file, give it as: -s {shlex.quote(prefix + found.spec)}")
@@ -75,4 +62,4 @@ def _operators(argument: str) -> list[Any]:
     from metaopt.study.design.palette import split_names
 
     prefix, names = userfile.split_strategy(argument)
-    return [userfile.load_strategy(prefix + name) for name in split_names(names)]
+    return [userfile.load_operator(prefix + name) for name in split_names(names)]

@@ -116,6 +116,13 @@ def load_entrant(argument: str) -> Any:
     return load_strategy(argument)
 
 
+def load_operator(argument: str) -> Any:
+    """A file's class as it is, since a combinator cannot be built without arguments; else a strategy."""
+    prefix, name = split_strategy(argument)
+    own = _strategies_in(_load(prefix[:-1])) if prefix else {}
+    return found if isinstance(found := own.get(name_of(name)), type) else load_strategy(argument)
+
+
 def load_strategy(argument: str) -> str | Strategy:
     """After `file.py:` stands a strategy of that file, or a spec that may also use the file's classes and recipes."""
     prefix, spec = split_strategy(argument)

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from metaopt.compose.spec import parse_strategy
@@ -31,7 +31,7 @@ _UPPER_HALF, _STRIDE, _STARTS = 50_000, 100, 300
 def design(
     problems: Any,
     *,
-    dim: Any = None,
+    dim: int | Sequence[int] | None = None,
     max_evals: int | None = None,
     runs: int = 3000,
     seed: int = 0,

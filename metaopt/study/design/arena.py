@@ -7,16 +7,13 @@ import attrs
 import numpy as np
 
 from metaopt.engine.budget import Budget
-from metaopt.engine.settings import Settings
-from metaopt.space.constraints import Constraints
-from metaopt.space.space import Space
 from metaopt.strategy import Strategy
 from metaopt.study.analysis.standings import Sample
 from metaopt.study.design.attempt import Attempt, Attempts
 from metaopt.study.design.candidate import Candidate, Instance
 from metaopt.study.design.folder import DesignFolder
 from metaopt.study.running.execute import KILLED, Runner, Shift
-from metaopt.study.running.plan import Key, Plan
+from metaopt.study.running.plan import Key, Plan, settings_for
 from metaopt.study.running.record import LOST, RunRecord
 from metaopt.study.running.volumes import with_volumes
 from metaopt.toolkit.arrays import Array
@@ -44,7 +41,7 @@ class Arena:
         self._timeout, self._folder = timeout, folder
         self._limits: dict[str, float] = {}
         self._longest = 0.0  # seconds that a pacer took in all
-        self._settings = {name: _settings_for(plan, name) for name in plan.problems}
+        self._settings = {name: settings_for(one.build(plan.seeds.start)) for name, one in plan.subjects.items()}
         self._attempts = Attempts({key.problem: plan.planned(key) for key in plan.runs()}, tuple(classes))
         self._shift = Shift(runner, self._attempts)
 
@@ -130,18 +127,3 @@ class Arena:
 
 def _missing(candidates: Sequence[Candidate], instances: Sequence[Instance]) -> list[tuple[Candidate, Instance]]:
     return [(one, instance) for one in candidates for instance in instances if instance not in one.attempts]
-
-
-def _settings_for(plan: Plan, name: str) -> Settings:
-    problem = plan.subjects[name].build(plan.seeds.start)
-    space = Space(problem.bounds, problem.integrality, region=problem.region)
-    constraints = Constraints(problem.constraints, space, limits=problem.limits)
-    return Settings(
-        space,
-        constraints,
-        Strategy(),
-        problem.has_gradient,
-        has_residuals=problem.residuals,
-        noisy=bool(problem.noisy),
-        goals=problem.goals,
-    )

@@ -95,7 +95,7 @@ class Attempts:
         fault: Fault | None = "crashed" if record.status == "failed" and not stopwatch.is_problems_fault else None
         # A search keeps thousands of runs, and reads only how they ended.
         seconds = time.monotonic() - started
-        ending = attrs.evolve(record, history=record.history[-1:], fronts=record.fronts[-1:], seconds=seconds)
+        ending = attrs.evolve(record, history=record.history[-1:], fronts=record.fronts[-1:], x=None, seconds=seconds)
         if stopwatch.seconds > limit:
             ending, fault = attrs.evolve(ending, message=f"not done after {limit:.3g} s"), "too slow"
         return Attempt(ending, fault, stopwatch.seconds)

@@ -81,7 +81,7 @@ class Design:
 
     def _held_out(self) -> str:
         plan = self.study._plan
-        fixed = [name for name, one in plan.subjects.items() if not {"instance", "seed"}.intersection(one.options)]
+        fixed = [name for name, one in plan.subjects.items() if not one.varies]
         runs = counted(len(plan.seeds), "run") + (" on each problem" if len(plan.problems) > 1 else "")
         if not fixed:
             return f"It was tested in {runs}, on instances and seeds that the search never saw."

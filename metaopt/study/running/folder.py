@@ -1,7 +1,6 @@
 """A study's folder: its settings, and every run, saved as it ends."""
 
 import contextlib
-import json
 import os
 import platform
 import secrets
@@ -10,23 +9,20 @@ from collections.abc import Iterator, Mapping
 from importlib import metadata
 from typing import Any
 
-from metaopt.errors import UsageError
 from metaopt.registry import DISTRIBUTION, registry
 from metaopt.study.names import counted, listing, some_problems, with_dim
 from metaopt.study.running.execute import Runner
-from metaopt.study.running.held import HeldFolder
+from metaopt.study.running.held import HeldFolder, problem_differences
 from metaopt.study.running.outside import Outside
 from metaopt.study.running.plan import Key, Plan
 from metaopt.study.running.record import RunRecord
 from metaopt.study.running.reuse import Reuse, Stored
 from metaopt.study.running.rows import RUN_COLUMNS, run_rows, write_csv
 from metaopt.study.running.volumes import with_volumes
-from metaopt.toolkit import replacing
 
 FORMAT = 3
 
-SETTINGS, RECORDS, RUNS = "study.json", "runs.jsonl", "runs.csv"
-_WRITTEN = (RECORDS, RUNS, "curves.csv", "report.html", "figures", "tables")
+RECORDS, RUNS = "runs.jsonl", "runs.csv"
 _TABLES = ("medians", "summary", "statistics", "success", "wins", "tests", "across", "ablation", "settings")
 _REPORT = (
     *("report.html", "curves.csv"),
@@ -39,6 +35,9 @@ _PACKAGES = (DISTRIBUTION, "numpy", "scipy", "scikit-learn", "ioh")
 
 class Folder(HeldFolder):
     """Held by one study at a time. `runs.jsonl` is only ever added to; the other files follow from it."""
+
+    kind, format = "study", FORMAT
+    written = (RECORDS, RUNS, "curves.csv", "report.html", "figures", "tables")
 
     def __init__(self, path: str | os.PathLike[str], plan: Plan) -> None:
         super().__init__(path)
@@ -62,7 +61,7 @@ class Folder(HeldFolder):
         reuse = Reuse(self.plan, lines, runner, same_objective)
         kept = [line for line in reuse.kept.values() if not (retry_failed and line.record.status == "failed")]
         self._records = {line.key: line.record for line in kept}
-        self._write_settings()
+        self.write_settings()
         for line in kept:
             if line.origin != self.plan.origin(line.key):
                 self._append(line._replace(origin=self.plan.origin(line.key), call=line.call or self._call))
@@ -75,7 +74,7 @@ class Folder(HeldFolder):
     def store(self, records: Mapping[Key, RunRecord]) -> None:
         """Take the folder over, and make these its runs. `write_table` is still to be called."""
         last = {line.key: (line.origin, repr(line.record.to_dict())) for line in self._lines()}
-        self._write_settings()
+        self.write_settings()
         for key, record in records.items():
             self._records[key] = record
             if last.get(key) != (self.plan.origin(key), repr(record.to_dict())):
@@ -100,35 +99,15 @@ class Folder(HeldFolder):
         write_csv(self.path / RUNS, [*RUN_COLUMNS, *(name for row in rows for name in row)], rows)
         self._table_due = started + _TABLE_PAUSE * (time.monotonic() - started)
 
-    def check(self) -> None:
-        name = repr(str(self.path))
-        if not (self.path / SETTINGS).exists():
-            for found in (file for file in _WRITTEN if (self.path / file).exists()):
-                raise UsageError(f"{name} is not a study's folder, and its {found} would be overwritten; use another")
-            return
-        try:
-            stored = json.loads((self.path / SETTINGS).read_text(encoding="utf-8"))
-            newer = stored["metaopt_study"] > FORMAT
-            if not newer:
-                self.settings["renamed"] = _renamed(stored, self.settings)
-                differences = list(_differences(stored, self.settings))
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise UsageError(f"{name} has a {SETTINGS} that is not a study's; use another folder") from None
-        if newer:
-            raise UsageError(f"{name} has study format {stored['metaopt_study']}; this release reads up to {FORMAT}")
-        if differences:
-            more = f", and {len(differences) - 3} more" if len(differences) > 3 else ""
-            raise UsageError(f"{name} holds a study of other settings: {'; '.join(differences[:3])}{more}")
+    def differences(self, stored: dict[str, Any]) -> Iterator[str]:
+        self.settings["renamed"] = _renamed(stored, self.settings)
+        return _differences(stored, self.settings)
 
     def _lines(self) -> list[Stored]:
         lines, renamed = self.read_lines(RECORDS, _stored), self.settings["renamed"]
         return [
             one._replace(key=one.key._replace(problem=renamed.get(one.key.problem, one.key.problem))) for one in lines
         ]
-
-    def _write_settings(self) -> None:
-        with replacing(self.path / SETTINGS) as scratch:
-            scratch.write_text(json.dumps(self.settings, indent=2) + "\n", encoding="utf-8")
 
     def _append(self, line: Stored) -> None:
         fields = line.key._asdict() | {"origin": line.origin, "call": line.call, "versions": line.versions}
@@ -209,8 +188,5 @@ def _differences(stored: dict[str, Any], asked: dict[str, Any]) -> Iterator[str]
         here = asked["problems"].get(asked["renamed"].get(problem, problem))
         if here is None:
             yield f"the problem {problem} is there and not here"
-            continue
-        changed = [setting for setting in ("dim", "max_evals", "maximize") if there[setting] != here[setting]]
-        yield from (f"{setting} of {problem} is {there[setting]} there and {here[setting]} here" for setting in changed)
-        if there["bounds"] != here["bounds"] and "dim" not in changed:
-            yield f"the bounds of {problem} differ"
+        else:
+            yield from problem_differences(problem, there, here)

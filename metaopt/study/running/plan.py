@@ -135,8 +135,8 @@ def make_plan(
     terms, sources, entries = {}, {}, {}
     for subject in subjects:
         problem = subject.build(seed)
-        space = Space(problem.bounds, problem.integrality, region=problem.region)
-        constraints = Constraints(problem.constraints, space, limits=problem.limits)
+        settings = settings_for(problem)
+        space, constraints = settings.space, settings.constraints
         sources[subject.name] = problem_source(subject, problem, constraints)
         default = problem.max_evals or EVALS_PER_DIM * space.dim
         limits = budget.checked(default)
@@ -144,7 +144,7 @@ def make_plan(
         for name, strategy in chosen.items():
             if isinstance(strategy, Outside):
                 strategy.check(name, subject.name, problem, constraints, limits)
-        for name, entry in _entries(chosen, problem, constraints, limits, ablated).items():
+        for name, entry in _entries(chosen, problem, settings, limits, ablated).items():
             entries[name, subject.name] = entry
     for one in dims:
         if not any("dim" in s.options or terms[s.name].dim == one for s in subjects):
@@ -153,6 +153,21 @@ def make_plan(
         target = check_number("target", target, at_least=0 if any(t.has_optimum for t in terms.values()) else None)
     by_name = {subject.name: subject for subject in subjects}
     return Plan(list(chosen), by_name, terms, sources, entries, seeds, limits.max_iters, ablated, control, target, dims)
+
+
+def settings_for(problem: Problem) -> Settings:
+    """Of any run on this problem, for a strategy to take its form by."""
+    space = Space(problem.bounds, problem.integrality, region=problem.region)
+    constraints = Constraints(problem.constraints, space, limits=problem.limits)
+    return Settings(
+        space,
+        constraints,
+        Strategy(),
+        problem.has_gradient,
+        has_residuals=problem.residuals,
+        noisy=bool(problem.noisy),
+        goals=problem.goals,
+    )
 
 
 def _read_strategies(strategies: Any) -> dict[str, Strategy]:
@@ -208,25 +223,15 @@ def _terms(subject: Subject, problem: Problem, space: Space, budget: Budget) -> 
         moves="instance" in subject.options,
         centred=centred and "instance" not in subject.options,
         noisy=bool(problem.noisy),
-        fixed=best.shape == low.shape and {"instance", "seed"}.isdisjoint(subject.options),
+        fixed=best.shape == low.shape and not subject.varies,
     )
 
 
 def _entries(
-    chosen: dict[str, Strategy], problem: Problem, constraints: Constraints, budget: Budget, ablated: list[str]
+    chosen: dict[str, Strategy], problem: Problem, settings: Settings, budget: Budget, ablated: list[str]
 ) -> dict[str, Entrant]:
-    space = constraints.space
-    settings = Settings(
-        space,
-        constraints,
-        Strategy(),
-        problem.has_gradient,
-        has_residuals=problem.residuals,
-        noisy=bool(problem.noisy),
-        goals=problem.goals,
-    )
     resolved = {name: settings._replace(strategy=strategy).resolve(budget) for name, strategy in chosen.items()}
-    dim = max(space.box.dim, 1)
+    dim = max(settings.space.box.dim, 1)
     offers = {"the region where the search starts": problem.region is not None, "gradients": problem.has_gradient}
     offers["the residuals"] = problem.residuals
 

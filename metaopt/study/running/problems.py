@@ -53,6 +53,11 @@ class Subject:
             key for key in _FACTORY_OPTIONS if key in inspect.signature(self.source).parameters and key not in stated
         ]
 
+    @property
+    def varies(self) -> bool:
+        """Whether another seed may give another problem."""
+        return not {"seed", "instance"}.isdisjoint(self.options)
+
     def build(self, seed: int) -> Problem:
         built = self.call(seed)
         problem = built if self.member is None else named_items("problem", built)[self.member][1]

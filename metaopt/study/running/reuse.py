@@ -69,7 +69,7 @@ class Reuse:
         for key, line in self.kept.items():
             subject = self._plan.subjects[key.problem]
             if line.record.probes:
-                instance = key.seed if {"seed", "instance"}.intersection(subject.options) else None
+                instance = key.seed if subject.varies else None
                 task = functools.partial(_recheck, subject.build, key.seed, line.record.probes)
                 tasks.setdefault((key.problem, line.call, instance), task)
         kinds = defaultdict(list)

@@ -16,8 +16,7 @@ def with_volumes(plan: Plan, records: Mapping[Key, RunRecord]) -> Mapping[Key, R
     groups: dict[tuple[str, int | None], list[Key]] = defaultdict(list)
     for key, record in records.items():
         if record.fronts and key.problem in plan.subjects and (key.strategy, key.problem) in plan.entries:
-            is_seeded = {"seed", "instance"}.intersection(plan.subjects[key.problem].options)
-            groups[key.problem, key.seed if is_seeded else None].append(key)
+            groups[key.problem, key.seed if plan.subjects[key.problem].varies else None].append(key)
     if not groups:
         return records
     import moocore

@@ -226,8 +226,9 @@ def test_a_folder_of_other_work_is_refused(tmp_path):
     for change, cause in [({"seed": 1}, "seed is 0 there and 1 here"), ({"max_evals": 70}, "max_evals of bowl is 60")]:
         with pytest.raises(UsageError, match=cause):
             metaopt.design(bowl, out=tmp_path / "design", **FEW | change)
-    with pytest.raises(UsageError, match="not a design's folder"):
-        metaopt.design(bowl, out=tmp_path / "design/verdict", **FEW)
+    (tmp_path / "candidates.csv").write_text("mine")
+    with pytest.raises(UsageError, match=r"not a design's folder, and its candidates\.csv would be overwritten"):
+        metaopt.design(bowl, out=tmp_path, **FEW)
     settings = tmp_path / "design/design.json"
     settings.write_text(json.dumps(json.loads(settings.read_text()) | {"metaopt_design": 2}))
     with pytest.raises(UsageError, match="has design format 2"):

@@ -15,7 +15,7 @@ from markdown_it import MarkdownIt
 
 import metaopt
 from metaopt import Problem, compare
-from metaopt.cli.compare import _named
+from metaopt.cli.studies import split_name
 from metaopt.study.report.figures import targets_figure, targets_reached
 
 NAMES = ["=1+1", "<b>a&b</b>", "_x_|$y^$ [z]"]
@@ -71,8 +71,8 @@ def test_names_stay_text_in_csv_markdown_and_latex(saved):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_names_on_the_command_line(name):
-    assert _named(f"{name}=velocity(w=0.5) + levy(alpha=1)") == (name, "velocity(w=0.5) + levy(alpha=1)")
-    assert _named("velocity(w=0.5) + levy(alpha=1)")[0] is None
+    assert split_name(f"{name}=velocity(w=0.5) + levy(alpha=1)") == (name, "velocity(w=0.5) + levy(alpha=1)")
+    assert split_name("velocity(w=0.5) + levy(alpha=1)")[0] is None
 
 
 def test_curves_improve_and_end_at_the_last_evaluation_with_the_runs_result(saved):
