@@ -1,12 +1,15 @@
 """`metaopt design`."""
 
 import shlex
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import click
 
 from metaopt.cli import chosen_workers, userfile
 from metaopt.cli.studies import problem_options, read_problems, work_options, working
+from metaopt.contract.component import name_of
+from metaopt.registry import registry
 
 
 @click.command("design")
@@ -44,22 +47,31 @@ def command(
     """
     from metaopt.study.design import design
     from metaopt.study.design.folder import LOG, VERDICT
+    from metaopt.study.design.palette import kinds_in
 
     lent = chosen_workers(workers, cluster)
     named = read_problems(problems, dim, bounds, vectorized, maximize)
-    options["operators"] = [item for argument in operators for item in _operators(argument)] if operators else None
+    chosen = list(_operators(operators))
+    options["operators"] = [item for _, item in chosen] if operators else None
     options["tune"] = None if tune is None else userfile.load_strategy(tune)
     with working(lent, options["out"]) as pool:
         found = design(named, dim=dim, workers=pool, isolate=True, **options)
     click.echo(found)
-    for prefix in sorted({userfile.split_strategy(argument)[0] for argument in (*operators, tune or "")} - {""}):
-        click.echo(f"With the operators of a file, give it as: -s {shlex.quote(prefix + found.spec)}")
+    files = [prefix for prefix, _ in chosen if prefix] + [userfile.split_strategy(tune or "")[0]]
+    if not all(registry().has("strategy", name_of(kind)) for kind in kinds_in(found.strategy)):
+        click.echo(f"It has operators of your file, so give it as: -s {shlex.quote(files[0] + found.spec)}")
     if (out := options["out"]) is not None:
         click.echo(f"\nCandidates: {out / LOG}" + f"\nReport: {out / VERDICT / 'report.html'}" * options["report"])
 
 
-def _operators(argument: str) -> list[Any]:
-    from metaopt.study.design.palette import split_names
+def _operators(arguments: Iterable[str]) -> Iterator[tuple[str, Any]]:
+    """Each with the prefix of its file. A bare name after `file.py:name` may be another of that file's."""
+    from metaopt.study.design.palette import ALL, split_names
 
-    prefix, names = userfile.split_strategy(argument)
-    return [userfile.load_operator(prefix + name) for name in split_names(names)]
+    for argument in arguments:
+        file = ""
+        for item in split_names(argument):
+            prefix, name = userfile.split_strategy(item)
+            is_installed = name == ALL or registry().has("strategy", name)
+            file = prefix or file
+            yield (file, userfile.load_operator(file + name)) if prefix or not is_installed else ("", name)

@@ -4,10 +4,10 @@ import inspect
 import shutil
 import textwrap
 
-import attrs
 import click
 
 from metaopt.compose.composite import Composite
+from metaopt.compose.spec import strategy_fields
 from metaopt.contract.options import Schedule
 from metaopt.errors import UsageError
 from metaopt.registry import Entry, registry
@@ -44,7 +44,7 @@ def documentation(entry: Entry) -> str:
 
 def _role(entry: Entry) -> str:
     bases = getattr(entry.value, "__mro__", ())
-    if Operator in bases and any("Strategy" in str(field.type) for field in attrs.fields(entry.value)):
+    if Operator in bases and strategy_fields(entry.value):
         return "combinator"
     return next((role for base, role in _CLASS_ROLES.items() if base in bases), "strategy")
 

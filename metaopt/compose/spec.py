@@ -27,6 +27,7 @@ _JOINS: dict[type, Callable[[Any, Any], Any]] = {
 }
 _WORDS = {"true": True, "false": False, "none": None}
 _HYPHENATED = re.compile(r"\b[A-Za-z]\w*(-[A-Za-z]\w*)+")
+_NAMES_STRATEGY = re.compile(r"\b(Strategy|Operator)\b")
 _PART_OPTIONS = ("population", "share")
 
 
@@ -57,6 +58,19 @@ def several(cls: type[T]) -> type[T]:
         setattr(cls, name, value)
     cls.variadic = first.name
     return cls
+
+
+def strategy_fields(kind: type) -> list[Any]:
+    """The fields of a class that take strategies, as told by the annotation, the converter or the default."""
+    return [
+        field
+        for field in attrs.fields(kind)
+        if (
+            issubclass(field.type, Strategy) if inspect.isclass(field.type) else _NAMES_STRATEGY.search(str(field.type))
+        )
+        or field.converter is parse_strategy
+        or isinstance(field.default, Strategy)
+    ]
 
 
 def parse_problem(spec: str) -> tuple[str, dict[str, Any]]:

@@ -12,10 +12,11 @@ import time
 
 import attrs
 import numpy as np
+from scipy.stats import binomtest
 
 import metaopt
 from metaopt.engine.budget import Budget
-from metaopt.study.design.api import searching
+from metaopt.study.design.api import open_search
 from metaopt.study.design.moves import Moves
 from metaopt.study.design.palette import Palette, Role, kinds_in
 from metaopt.study.running.execute import Runner
@@ -35,18 +36,19 @@ def families():
         minutes = (time.monotonic() - started) / 60
         print(f"{found}\n{minutes:.1f} minutes\n", flush=True)
         better += found.beats_auto
-        tests = found.study.tests
-        mine, autos = tests[tests.other == "auto"], tests[(tests.strategy == "auto") & (tests.other == "found")]
-        sound &= minutes <= 15 and "worse" not in set(mine.finding) and "better" not in set(autos.finding)
+        sound &= minutes <= 15 and "worse" not in set(found.study.tests.query("other == 'auto'").finding)
     return better >= 2 and sound
 
 
 def best_of_random_specs(seed):
-    """Drawn from the search's own moves and ranges, with its limit on time; all meet the same ten instances."""
+    """Drawn from the search's own moves and ranges, with its limit on time; all meet the same ten instances.
+
+    The second pick may also be `auto` or a recipe, whose runs it gets for free.
+    """
     plan = make_plan("auto", RASTRIGIN, None, 1, 50_000 + 100 * seed, Budget(2000, None), False, False)
     palette, drawn = Palette(), []
     moves = Moves(palette, np.random.default_rng(seed), dim=10, evals=2000)
-    with searching(plan, Runner(WORKERS, False), palette, CHANCE_RUNS, seed) as search:
+    with open_search(plan, Runner(WORKERS, False), palette, CHANCE_RUNS, seed) as search:
         arena, instances = search.arena, search.arena.instances(0, RUNS_EACH)
         arena.pacers = [search.enter(metaopt.parse_strategy("auto"), "start")]
         while arena.left >= RUNS_EACH:
@@ -61,23 +63,36 @@ def best_of_random_specs(seed):
                 if one not in drawn and not one.attempts[instances[0]].fault:  # a failure costs it just one run
                     arena.run([one], instances)
                     drawn.append(one)
-        return drawn[arena.places(drawn, instances).mean(axis=1).argmin()].strategy
+        starts = [*arena.pacers, *(search.enter(recipe, "start") for recipe in palette.recipes.values())]
+        arena.run(starts, instances)
+        fields = drawn, list(dict.fromkeys([*drawn, *starts]))
+        return [field[arena.places(field, instances).mean(axis=1).argmin()].strategy for field in fields]
 
 
 def chance():
-    print("| seed | median error: `design` | best of random specs | won, tied, lost | p |\n" + "|---" * 5 + "|")
-    ahead = 0
-    for seed in SEEDS:
+    print(
+        "| seed | median: `design` | random specs | won, tied, lost | or a start | won, tied, lost |\n"
+        + "|---" * 6
+        + "|"
+    )
+    counts = []
+    for seed in (10 * seed for seed in SEEDS):  # far enough apart to share no instance
         found = metaopt.design(RASTRIGIN, max_evals=2000, runs=CHANCE_RUNS, seed=seed, test_runs=1, workers=WORKERS)
-        pair = {"design": found.strategy, "random specs": best_of_random_specs(seed)}
+        picks = dict(zip(("design", "random", "start"), [found.strategy, *best_of_random_specs(seed)], strict=True))
         options = {"runs": 50, "seed": 100 * seed, "max_evals": 2000, "baseline": False, "workers": WORKERS}
-        study = metaopt.compare(pair, RASTRIGIN, against="design", **options)
-        medians, test = study.summary.set_index("strategy")["median"], study.tests.iloc[0]
-        counts = f"{test.won}, {test.tied}, {test.lost}"
-        print(f"| {seed} | {medians['design']:.3g} | {medians['random specs']:.3g} | {counts} | {test.p:.1g} |")
-        print(*pair.values(), sep="\n", file=sys.stderr, flush=True)
-        ahead += test.won > test.lost
-    return ahead >= len(SEEDS) - 1
+        study = metaopt.compare(picks, RASTRIGIN, against="design", **options)
+        medians, tests = study.summary.set_index("strategy")["median"], study.tests.set_index("other")
+        counts.append(tests.loc[["random", "start"], ["won", "tied", "lost"]].to_numpy())
+        cells = [
+            f"{medians[name]:.3g} | {', '.join(map(str, row))}"
+            for name, row in zip(("random", "start"), counts[-1], strict=True)
+        ]
+        print(f"| {seed} | {medians['design']:.3g} | {' | '.join(cells)} |", flush=True)
+        print(*picks.values(), sep="\n", file=sys.stderr, flush=True)
+    totals = np.sum(counts, axis=0)
+    p = [binomtest(int(won), int(won + lost)).pvalue for won, _, lost in totals]
+    print(f"In all: {totals.tolist()}, p = {p[0]:.1g} and {p[1]:.1g}")
+    return sum(won > lost for (won, _, lost), _ in counts) >= len(SEEDS) - 1 and p[0] < 0.05
 
 
 @attrs.frozen
@@ -115,11 +130,14 @@ def family_for(key):
 
 
 def key():
+    """Both are installed beside all of ours, and each is of no use on the other's family."""
     found_it = []
+    for operator in (Snap, Mirror):
+        metaopt.register(operator)
     for operator in (Snap, Mirror):
         for seed in SEEDS:
             options = {"max_evals": 1000, "runs": KEY_RUNS, "seed": seed, "test_runs": 20, "workers": WORKERS}
-            found = metaopt.design(family_for(operator), operators=["all", operator], **options)
+            found = metaopt.design(family_for(operator), **options)
             found_it.append(operator in kinds_in(found.strategy) and found.beats_auto)
             print(operator.__name__, seed, found_it[-1], found.spec, flush=True)
     return all(found_it)
@@ -133,7 +151,7 @@ def paper():
         seed = int(found.study.runs.seed.min())
         study = metaopt.compare(entrants, problem, seed=seed, baseline=False, against="found", workers=WORKERS)
         print(found, study, study.tests.to_string(), found.study.ablation.dropna().to_string(), sep="\n\n", flush=True)
-    return True
+    return True  # it has no target
 
 
 if __name__ == "__main__":

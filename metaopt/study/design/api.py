@@ -13,8 +13,8 @@ from metaopt.strategy import Strategy
 from metaopt.study.api import compare
 from metaopt.study.design.arena import Arena
 from metaopt.study.design.candidate import Candidate
-from metaopt.study.design.folder import VERDICT, DesignFolder
-from metaopt.study.design.palette import Palette, classes_in
+from metaopt.study.design.folder import SPEC, SUMMARY, VERDICT, DesignFolder
+from metaopt.study.design.palette import Palette, classes_in, kinds_in, refuse_namesakes
 from metaopt.study.design.result import FOUND, Design
 from metaopt.study.design.search import AUTO, UNTUNED, Search
 from metaopt.study.names import named_items
@@ -70,14 +70,18 @@ def design(
     tuned = None if tune is None else parse_strategy(tune)
     starts: dict[str, Any] = {AUTO: AUTO} | ({} if tuned is None else {UNTUNED: tuned})
     plan = make_plan(starts, problems, dim, 1, _UPPER_HALF + held_out, Budget(max_evals, None), False, False)
-    test_runs = max(min(runs // 20, 60) // len(plan.problems), 10) if test_runs is None else test_runs
-    test_runs = check_integer("test_runs", test_runs, at_least=1, at_most=MAX_RUNS)
+    is_default, usual = test_runs is None, max(min(runs // 20, 60) // len(plan.problems), 10)
+    test_runs = check_integer("test_runs", usual if is_default else test_runs, at_least=1, at_most=MAX_RUNS)
+    refuse_namesakes([] if tuned is None else kinds_in(tuned))
     palette = Palette(operators)
-    with contextlib.nullcontext() if out is None else DesignFolder(out, plan, seed) as folder:
+    with contextlib.nullcontext() if out is None else DesignFolder(out, plan, seed, test_runs, is_default) as folder:
         if folder is not None:
             folder.load(runner, same_objective)
-        with searching(plan, runner, palette, runs, seed, tuned, timeout, folder) as search:
+            test_runs = folder.settings["test_runs"]
+        with open_search(plan, runner, palette, runs, seed, tuned, timeout, folder) as search:
             winner = search.run()
+        if folder is not None:
+            folder.write_text(SPEC, winner.spec)
         entrants = _entrants(winner, search.rivals)
         control = next(iter(entrants))
         study = compare(
@@ -96,13 +100,14 @@ def design(
             report=report,
             same_objective=same_objective,
         )
+        found = Design(winner, search, study, [] if folder is None else folder.notes)
         if folder is not None:
-            folder.write_spec(winner.spec)
-    return Design(winner, search, study, [] if folder is None else folder.notes)
+            folder.write_text(SUMMARY, str(found))
+    return found
 
 
 @contextlib.contextmanager
-def searching(
+def open_search(
     plan: Plan,
     runner: Runner,
     palette: Palette,

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from metaopt.engine.budget import Budget
+from metaopt.evaluation.choose import MAX_TIMEOUT
 from metaopt.strategy import Strategy
 from metaopt.study.analysis.standings import Sample
 from metaopt.study.design.attempt import Attempt, Attempts
@@ -38,7 +39,7 @@ class Arena:
         self.plan, self.runs, self.spent = plan, runs, 0
         self.pacers: list[Candidate] = []  # their first run on a problem has no limit, and sets the others'
         self.show: Callable[[float], None] = lambda _: None  # is told the runs spent
-        self._timeout, self._folder = timeout, folder
+        self.timeout, self._folder = timeout, folder
         self._limits: dict[str, float] = {}
         self._longest = 0.0  # seconds that a pacer took in all
         self._settings = {name: settings_for(one.build(plan.seeds.start)) for name, one in plan.subjects.items()}
@@ -78,7 +79,7 @@ class Arena:
             record, _, searching = pacer.attempts[instance]
             whole = searching * (self.plan.terms[instance.problem].max_evals or 0) / max(record.spent, 1)
             limit = max(SLOWER * whole if record.spent else math.inf, self._limits.get(instance.problem, LEAST_LIMIT))
-            self._limits[instance.problem] = self._timeout or float(f"{limit:.2g}")
+            self._limits[instance.problem] = self.timeout or float(f"{limit:.2g}")
             self._longest = max(self._longest, record.seconds)
         self._do(_missing(candidates, instances))
 
@@ -94,6 +95,11 @@ class Arena:
             columns.append([sum((other < one) + (other == one) / 2 for other in results) - 0.5 for one in results])
         places: Array = np.array(columns).T / max(len(candidates) - 1, 1)
         return places
+
+    def deadline(self, limits: Iterable[float] | None = None) -> float | None:
+        """The seconds after which a run under these limits, by default any, is taken to hang."""
+        longest = max(self._limits.values() if limits is None else limits, default=math.inf) + self._longest
+        return None if longest == math.inf else min(_GRACE + 2 * longest, MAX_TIMEOUT)
 
     def _pacing(self, instances: Sequence[Instance]) -> list[tuple[Candidate, Instance]]:
         firsts = {one.problem: one for one in reversed(instances) if one.problem not in self._limits}
@@ -121,8 +127,7 @@ class Arena:
                 note(candidate, instance, stored)
             else:
                 calls[key] = self._attempts.pack(candidate.strategy), *instance, limits[instance]
-        deadline = _GRACE + 2 * (max(limits.values(), default=0) + self._longest)
-        self._shift.run(calls, keep, None if deadline == math.inf else deadline)
+        self._shift.run(calls, keep, self.deadline(limits.values()))
 
 
 def _missing(candidates: Sequence[Candidate], instances: Sequence[Instance]) -> list[tuple[Candidate, Instance]]:

@@ -20,7 +20,7 @@ from metaopt.study.running.sources import release
 
 FORMAT = 1
 
-RECORDS, LOG, SPEC, VERDICT = "search.jsonl", "candidates.csv", "spec.txt", "verdict"
+RECORDS, LOG, SPEC, SUMMARY, VERDICT = "search.jsonl", "candidates.csv", "spec.txt", "summary.txt", "verdict"
 
 
 class RunKey(NamedTuple):
@@ -29,7 +29,6 @@ class RunKey(NamedTuple):
     spec: str
     problem: str
     seed: int
-    limit: float | None  # of its time
     strategy_code: str
     problem_code: str
     release: str
@@ -38,20 +37,25 @@ class RunKey(NamedTuple):
 class DesignFolder(HeldFolder):
     """A search is a function of its settings and its runs, so resuming is replay. `search.jsonl` is only added to."""
 
-    kind, format, written = "design", FORMAT, (RECORDS, LOG, SPEC, VERDICT)
+    kind, format, written = "design", FORMAT, (RECORDS, LOG, SPEC, SUMMARY, VERDICT)
 
-    def __init__(self, path: str | os.PathLike[str], plan: Plan, seed: int) -> None:
+    def __init__(self, path: str | os.PathLike[str], plan: Plan, seed: int, test_runs: int, is_default: bool) -> None:
+        """`is_default` says that `test_runs` may rise to what the folder has."""
         super().__init__(path)
-        self._plan = plan
+        self._plan, self._is_default = plan, is_default
         problems = {name: terms._asdict() for name, terms in plan.terms.items()}
-        self.settings = {"metaopt_design": FORMAT, "seed": seed, "problems": problems}
-        self._stored: dict[RunKey, Attempt] = {}
+        self.settings = {"metaopt_design": FORMAT, "seed": seed, "test_runs": test_runs, "problems": problems}
+        self._stored: dict[RunKey, tuple[Attempt, float]] = {}  # with the limit on its time
         self._changed: list[str] = []
         self._taken = 0
 
     def differences(self, stored: dict[str, Any]) -> Iterable[str]:
         if stored["seed"] != self.settings["seed"]:
             yield f"seed is {stored['seed']} there and {self.settings['seed']} here"
+        if self._is_default:
+            self.settings["test_runs"] = max(stored["test_runs"], self.settings["test_runs"])
+        elif stored["test_runs"] > self.settings["test_runs"]:
+            yield f"test_runs is {stored['test_runs']} there and only {self.settings['test_runs']} here"
         for problem in stored["problems"] | self.settings["problems"]:
             there, here = stored["problems"].get(problem), self.settings["problems"].get(problem)
             if there is None or here is None:
@@ -65,7 +69,7 @@ class DesignFolder(HeldFolder):
             if isinstance(line, str):
                 self._forget(line)
             else:
-                self._stored[line[0]] = line[1]
+                self._stored[line[0]] = line[1:]
         if same_objective:
             sources = self._plan.sources
             self._stored = {t._replace(problem_code=sources[t.problem]): run for t, run in self._stored.items()}
@@ -76,24 +80,30 @@ class DesignFolder(HeldFolder):
             self.append_line(RECORDS, {"changed": problem})
             self._forget(problem)
         with self.guarded():
-            (self.path / SPEC).unlink(missing_ok=True)  # an earlier answer must not pass for this search's
+            for name in (SPEC, SUMMARY):  # an earlier answer must not pass for this search's
+                (self.path / name).unlink(missing_ok=True)
 
     def take(self, candidate: Candidate, instance: Instance, limit: float) -> Attempt | None:
-        found = self._stored.get(self._key(candidate, instance, limit))
-        self._taken += found is not None
-        return found
+        """The stored run, unless another limit on its time might have ended it otherwise."""
+        attempt, then = self._stored.get(self._key(candidate, instance), (None, limit))
+        if attempt is None or (limit > then if attempt.fault == "too slow" else attempt.searching > limit):
+            return None
+        self._taken += 1
+        return attempt
 
     def add(self, candidate: Candidate, instance: Instance, limit: float, attempt: Attempt) -> None:
-        run = {"fault": attempt.fault, "searching": attempt.searching, "outcome": attempt.record.to_dict()}
-        self.append_line(RECORDS, self._key(candidate, instance, limit)._asdict() | run)
+        run = {
+            "limit": None if limit == math.inf else limit,
+            "fault": attempt.fault,
+            "searching": attempt.searching,
+            "outcome": attempt.record.to_dict(),
+        }
+        self.append_line(RECORDS, self._key(candidate, instance)._asdict() | run)
 
     def write_log(self, candidates: Iterable[Candidate]) -> None:
         if rows := [candidate.row() for candidate in candidates]:
             with self.guarded():
                 write_csv(self.path / LOG, rows[0], rows)
-
-    def write_spec(self, spec: str) -> None:
-        self.write_text(SPEC, spec)
 
     @property
     def notes(self) -> list[str]:
@@ -105,14 +115,14 @@ class DesignFolder(HeldFolder):
             notes.append("The search began anew: its stored runs were made by another release of metaopt.")
         return notes
 
-    def _key(self, candidate: Candidate, instance: Instance, limit: float) -> RunKey:
+    def _key(self, candidate: Candidate, instance: Instance) -> RunKey:
         codes = candidate.source, self._plan.sources[instance.problem], release()
-        return RunKey(candidate.spec, *instance, None if limit == math.inf else limit, *codes)
+        return RunKey(candidate.spec, *instance, *codes)
 
     def _changed_problems(self, runner: Runner) -> list[str]:
         """As a study finds out: by the code, and by two recorded points on each instance."""
         name, witnesses, sources = self._plan.strategies[0], {}, self._plan.sources
-        for stored, attempt in self._stored.items():
+        for stored, (attempt, _) in self._stored.items():
             if attempt.record.probes and stored.problem_code == sources[stored.problem]:
                 key = Key(name, stored.problem, stored.seed)
                 witnesses[key] = Stored(key, self._plan.origin(key), "", {}, attempt.record)
@@ -124,9 +134,9 @@ class DesignFolder(HeldFolder):
         self._stored = {stored: attempt for stored, attempt in self._stored.items() if stored.problem != problem}
 
 
-def _parse(fields: dict[str, Any]) -> tuple[RunKey, Attempt] | str:
+def _parse(fields: dict[str, Any]) -> tuple[RunKey, Attempt, float] | str:
     """A run, or the name of a problem whose earlier runs no longer hold."""
     if "changed" in fields:
         return str(fields["changed"])
     attempt = Attempt(RunRecord(**fields["outcome"]), fields["fault"], fields["searching"])
-    return RunKey(*(fields[name] for name in RunKey._fields)), attempt
+    return RunKey(*(fields[name] for name in RunKey._fields)), attempt, fields["limit"] or math.inf

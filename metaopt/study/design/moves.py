@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
+from metaopt.compose.spec import strategy_fields
 from metaopt.errors import UsageError
 from metaopt.strategy import Chain, Operator, Part, Strategy, population_of, proposes, share_of
-from metaopt.study.design.palette import Palette, Role, holes, kinds_in, role_of
+from metaopt.study.design.palette import Palette, Role, kinds_in, role_of
 from metaopt.study.design.trees import Place, places, removals, settings_of, tidied, with_part
 from metaopt.study.design.values import Knob, Span, knobs
 
@@ -130,8 +131,8 @@ class Moves:
         """An operator around these strategies, with new ones where it needs more. Half have other options."""
         given = list(inner)
         options: dict[str, Any] = {}
-        for field in holes(kind):
-            if field.name == kind.variadic or "tuple" in str(field.type).lower():
+        for field in strategy_fields(kind):
+            if field.name == kind.variadic or str(field.type).startswith("tuple"):
                 options[field.name], given = (*given, *(self._search(True) for _ in range(2 - len(given)))), []
             elif given or field.default is attrs.NOTHING or (tuned is None and self.rng.random() < 0.25):
                 options[field.name] = given.pop(0) if given else self._search(issubclass(kind, Operator))

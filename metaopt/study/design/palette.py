@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 
 from metaopt.compose.composite import Composite
-from metaopt.compose.spec import parse_strategy
+from metaopt.compose.spec import parse_strategy, strategy_fields
 from metaopt.contract.component import Component, name_of
 from metaopt.contract.options import Schedule, require_frozen
 from metaopt.errors import UsageError, shorten
@@ -30,15 +30,10 @@ class Role(enum.Enum):
     WHOLE = enum.auto()  # a search of its own that cannot be a stage, as `auto`
 
 
-def holes(kind: type) -> list[Any]:
-    """The fields of a class that take strategies."""
-    return [field for field in attrs.fields(kind) if "Strategy" in str(field.type)]
-
-
 def role_of(kind: type) -> Role:
     if not issubclass(kind, Operator):
-        return Role.WRAPPER if holes(kind) else Role.WHOLE
-    if holes(kind):
+        return Role.WRAPPER if strategy_fields(kind) else Role.WHOLE
+    if strategy_fields(kind):
         return Role.COMBINATOR
     marks = {name: getattr(getattr(kind, name, None), "metaopt_impl", None) for name in vars(StageHooks)}
     wraps = {name: mark["wrapper"] or mark["hookwrapper"] for name, mark in marks.items() if mark}
@@ -70,6 +65,7 @@ class Palette:
         self.built_in: set[type] = set()
         installed = self._read_registry()
         chosen = installed if operators is None else list(_chosen(operators, installed))
+        refuse_namesakes(chosen)
         self.roles = {kind: role_of(kind) for kind in chosen if self._can_build(kind)}
         if not self.of(Role.MOVER, Role.WHOLE):
             reasons = "".join(f"; {name} {why}" for name, why in self.unusable.items())
@@ -96,7 +92,7 @@ class Palette:
         return kinds
 
     def _can_build(self, kind: type) -> bool:
-        known = {field.name for field in holes(kind)} | {knob.name for knob in knobs(kind)}
+        known = {field.name for field in strategy_fields(kind)} | {knob.name for knob in knobs(kind)}
         for field in attrs.fields(kind):
             if field.init and field.default is attrs.NOTHING and field.name not in known:
                 self.unusable[name_of(kind)] = f"has no default and no search range for {field.name}"
@@ -114,9 +110,11 @@ def _chosen(operators: Any, installed: list[type]) -> Iterable[type]:
             item = factory if isinstance(factory, type) else item
         if item == ALL:
             yield from installed
-        elif isinstance(item, type) and issubclass(item, Strategy | Schedule):
+        elif isinstance(item, type) and issubclass(item, Schedule):
+            raise UsageError(f"{name_of(item)} is a schedule, not an operator; linear and geometric are always tried")
+        elif isinstance(item, type) and issubclass(item, Strategy):
             require_frozen(item)
-            yield from [item] if issubclass(item, Strategy) and item is not Part else []
+            yield from [] if item is Part else [item]
         elif isinstance(item, str | Strategy):
             yield from kinds_in(parse_strategy(item))
         else:
@@ -124,5 +122,22 @@ def _chosen(operators: Any, installed: list[type]) -> Iterable[type]:
 
 
 def split_names(text: str) -> list[str]:
-    """A list with commas, unless these belong to a spec."""
-    return [text] if "(" in text else [name.strip() for name in text.split(",") if name.strip()]
+    """A list with commas, apart from those inside a spec's brackets."""
+    names = [""]
+    for piece in text.split(","):
+        names[-1] += piece
+        if names[-1].count("(") > names[-1].count(")"):
+            names[-1] += ","
+        else:
+            names.append("")
+    return [name.strip() for name in names if name.strip()]
+
+
+def refuse_namesakes(kinds: Iterable[type]) -> None:
+    """A search knows its candidates by their specs, so a name must mean one class."""
+    seen: dict[str, type] = {}
+    for kind in kinds:
+        name = name_of(kind)
+        installed = registry().get("strategy", name).value if registry().has("strategy", name) else kind
+        if installed is not kind or seen.setdefault(name, kind) is not kind:
+            raise UsageError(f"{name!r} is the name of two operators; rename your {kind.__name__}")

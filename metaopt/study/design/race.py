@@ -10,6 +10,7 @@ import numpy as np
 
 from metaopt.study.analysis.statistics import signed_rank
 from metaopt.study.design.arena import Arena
+from metaopt.study.design.attempt import Fault
 from metaopt.study.design.candidate import Candidate, Instance
 from metaopt.toolkit.arrays import Array
 
@@ -68,17 +69,11 @@ class Race:
         self.alive = [one for one in self.alive if one not in losers]
 
     def _drop_faulty(self) -> None:
-        """An instance on which none has a result may itself be slow or deadly, so it counts only against newcomers."""
         fair = [at for at in self.seen if any(one.attempts[at].record.status != "failed" for one in self.alive)]
         for one in self.alive:
-            runs = list(one.attempts.values())
-            is_unproven = len(runs) > 1 and all(run.record.status == "failed" for run in runs)
-            is_often_slow = sum(run.fault == "too slow" for run in runs) > _SLOW_SHARE * len(runs)
             for at in self.seen:
                 record, fault, _ = one.attempts[at]
-                if fault == "crashed" or (
-                    (at in fair or is_unproven) and (fault == "died" or (fault and is_often_slow))
-                ):
+                if fault and _is_to_blame(one, fault, others_finished=at in fair):
                     one.fate, one.detail = "too slow" if fault == "too slow" else "crashed", record.message
         self.alive = [one for one in self.alive if not one.is_faulty]
 
@@ -104,3 +99,13 @@ class Race:
 
     def _is_spared(self, one: Candidate) -> bool:
         return one in self.proven and len(self.seen) < PROVEN_UNTIL
+
+
+def _is_to_blame(one: Candidate, fault: Fault, others_finished: bool) -> bool:
+    """An exception is always the candidate's. A slow run or a dead process may be the instance's, if all had one."""
+    if fault == "crashed":
+        return True
+    runs = one.attempts.values()
+    has_only_failed = len(runs) > 1 and all(run.record.status == "failed" for run in runs)
+    is_often_slow = sum(run.fault == "too slow" for run in runs) > _SLOW_SHARE * len(runs)
+    return (others_finished or has_only_failed) and (fault == "died" or is_often_slow)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from metaopt.contract.component import name_of
 from metaopt.study.analysis.statistics import PairTest, family
 from metaopt.study.design.candidate import Candidate
+from metaopt.study.design.palette import kinds_in
 from metaopt.study.design.search import AUTO, Search
-from metaopt.study.names import counted, listing, some_problems
+from metaopt.study.names import counted, some_problems
 from metaopt.study.result import Study
 
 if TYPE_CHECKING:
@@ -39,17 +40,22 @@ class Design:
 
     @property
     def beats_auto(self) -> bool:
-        """Whether the held-out runs show it to be better than `auto`."""
-        return any(test.other == AUTO and test.finding == "better" for test in self._tests())
+        """Whether the held-out runs show it to be better than `auto`, and it failed in no more of them."""
+        return self._is_ahead() and not self._failures()
 
     @property
     def verdict(self) -> str:
         """What the held-out runs show, in plain words."""
-        plan = self.study._plan
-        advice = "Use it in place of auto." if self.beats_auto else "Nothing was shown to beat auto: keep auto."
-        if plan.control == AUTO:
+        lines = [self._held_out(), *map(self._finding, self._tests())]
+        if failures := self._failures():
+            lines.append(f"It failed in {counted(len(failures), 'run')}, as in: {failures[0]}")
+        if self.study._plan.control == AUTO:
             advice = "The search found nothing that beats auto: keep auto."
-        return "\n".join([self._held_out(), *map(self._finding, self._tests()), advice])
+        elif not self._is_ahead():
+            advice = "Nothing was shown to beat auto: keep auto."
+        else:
+            advice = "Keep auto until that is mended." if failures else "Use it in place of auto."
+        return "\n".join([*lines, advice])
 
     def __repr__(self) -> str:
         tried = sum(bool(row["runs"]) for row in self._rows)
@@ -58,6 +64,17 @@ class Design:
         )
         parts = [str(self.study), "\n".join(self.notes), f"The best of the search ({cost}):\n\n    {self.spec}"]
         return "\n\n".join(filter(None, [*parts, self.verdict]))
+
+    def _is_ahead(self) -> bool:
+        return any(test.other == AUTO and test.finding == "better" for test in self._tests())
+
+    def _failures(self) -> list[str]:
+        """The messages of the winner's failed runs, if `auto` has fewer."""
+        failed = [
+            (key.strategy, run.message) for key, run in sorted(self.study._records.items()) if run.status == "failed"
+        ]
+        mine = [message for name, message in failed if name == self.study._plan.control]
+        return mine if len(mine) > sum(name == AUTO for name, _ in failed) else []
 
     def _tests(self) -> list[PairTest]:
         """With several problems, all their runs count alike: as won, tied or lost."""
@@ -71,30 +88,32 @@ class Design:
     def _finding(self, test: PairTest) -> str:
         verbs = {"better": "beats", "worse": "loses to", "not shown": "is not shown to differ from"}
         verb = verbs.get(test.finding, "has too few runs for a test against")
-        counts = f"{test.won} runs won, {test.tied} tied, {test.lost} lost; p = {test.p_holm:.2g}"
+        counts = f"runs won {test.won}, tied {test.tied}, lost {test.lost}; p = {test.p_holm:.2g}"
         worse = [
             problem
             for problem, standing in self.study._analysis.by_problem.items()
             if test.finding != "worse" and test.strategy in standing.beaten_by(test.other)
         ]
-        return f"It {verb} {test.other} ({counts}){f', but loses on {some_problems(worse)}' if worse else ''}."
+        subject = "It" if len(self.study._plan.problems) == 1 else "With the runs of all problems taken together, it"
+        return f"{subject} {verb} {test.other} ({counts}){f', but loses on {some_problems(worse)}' if worse else ''}."
 
     def _held_out(self) -> str:
         plan = self.study._plan
-        fixed = [name for name, one in plan.subjects.items() if not one.varies]
+        fixed = [name for name, terms in plan.terms.items() if not terms.moves]
         runs = counted(len(plan.seeds), "run") + (" on each problem" if len(plan.problems) > 1 else "")
         if not fixed:
             return f"It was tested in {runs}, on instances and seeds that the search never saw."
-        which = "" if len(fixed) == len(plan.problems) else f"On {some_problems(fixed)}, "
-        same = "the problem is" if len(fixed) == 1 else "the problems are"
-        only = f"{which}{'o' if which else 'O'}nly seeds were held out"
-        return f"It was tested in {runs}. {only}: {same} the same as in the search, and others may differ."
+        only = "Only" if len(fixed) == len(plan.problems) else f"On {some_problems(fixed)}, only"
+        return f"It was tested in {runs}. {only} seeds were held out, not instances: other problems may differ."
 
 
 def _faults(search: Search) -> Iterator[str]:
-    fates = Counter(one.fate for one in search.candidates.values() if one.is_faulty)
-    if fates:
-        words = {"crashed": "crashed", "too slow": "took too long"}
-        yield f"Of the candidates, {listing([f'{count} {words[fate]}' for fate, count in fates.items()])}."
+    for fate, words in {"crashed": "crashed", "too slow": "took too long"}.items():
+        if faulty := [one for one in search.candidates.values() if one.fate == fate]:
+            yield f"{counted(len(faulty), 'candidate')} {words}, such as {faulty[0].spec}: {faulty[0].detail}"
     for name, why in search.palette.unusable.items():
         yield f"{name} was left out: it {why}."
+    ran = {kind for one in search.candidates.values() if one.attempts for kind in kinds_in(one.strategy)}
+    for kind in [] if search.tuned else search.palette.roles:
+        if kind not in ran and kind not in search.palette.built_in:
+            yield f"{name_of(kind)} was never run: {search.refused.get(name_of(kind), 'the runs were too few')}."

@@ -27,6 +27,7 @@ _RECIPES, _OPENING, _FINAL = 0.1, 0.25, 0.2  # the most of the runs that each ma
 _ELITES = 4
 _ALIKE = 2  # elites made of the same operators
 _OUTSIDERS = 0.3  # at first, the share of new candidates whose parent is no elite
+_LEAST_CHANCES = 8  # candidates that a stranger's operator is tried in
 _MAX_OPERATORS = 10
 _MAX_MISSES = 300  # moves in a row that give nothing new
 _MAX_FAULTS = 3  # of an operator that has never run soundly
@@ -36,7 +37,7 @@ class Search:
     def __init__(self, arena: Arena, palette: Palette, seed: int, tuned: Strategy | None) -> None:
         self.arena, self.palette, self.tuned = arena, palette, tuned
         self.candidates: dict[str, Candidate] = {}
-        self.refused: dict[str, str] = {}  # starts that the problems do not take, with the reason
+        self.refused: dict[str, str] = {}  # recipes and operators that the problems did not take, with the reason
         self.rivals: dict[str, Strategy] = {}  # for the verdict: the best recipe, and where a narrow search began
         self.round = 0
         terms = arena.plan.terms.values()
@@ -47,6 +48,8 @@ class Search:
         self._reached = 0  # in the row of instances
         self._elites: list[Candidate] = []
         self._outsiders: list[Candidate] = []  # good candidates of other kinds
+        self._starts: list[Candidate] = []  # `auto` if it may win, or the spec to tune
+        self._misplaced: Counter[type] = Counter()  # tries to bring an operator in that gave no new candidate
 
     def __str__(self) -> str:
         return f"runs, round {self.round}, {len(self.candidates):,} candidates"
@@ -74,7 +77,8 @@ class Search:
     def _open(self) -> None:
         arena, auto = self.arena, self.enter(parse_strategy(AUTO), "start")
         given = [] if self.tuned is None else [self.enter(self.tuned, "start")]
-        arena.pacers = [auto, *given]
+        arena.pacers = [auto] if arena.timeout else [auto, *given]
+        self._starts = given or ([auto] if self.palette.allows(auto.strategy) else [])
         self._reached = self._depth
         instances = arena.instances(0, self._depth)
         names = {one: name for name, strategy in self.palette.recipes.items() for one in self._start(name, strategy)}
@@ -83,7 +87,7 @@ class Search:
         self.rivals = {names[one]: one.strategy for one in [*recipes[:1], *([] if given else allowed[:1])]}
         self.rivals |= {} if self.tuned is None else {UNTUNED: self.tuned}
         budget = max(round(_OPENING * arena.runs), 4)
-        entrants = given or [*[auto] * self.palette.allows(auto.strategy), *allowed, *self._alone(budget // 3)]
+        entrants = given or [*self._starts, *allowed, *self._alone(budget // 3)]
         race = Race(arena, entrants, proven=[auto]).run(instances, budget, keep=_ELITES)
         self._elites = _varied(race.order)[:_ELITES]
         self._outsiders = [one for one in race.order if one not in self._elites][: 3 * _ELITES]
@@ -94,7 +98,7 @@ class Search:
         try:
             return [self.enter(strategy, "start")]
         except Exception as error:
-            self.refused[name] = str(error) if isinstance(error, UsageError) else describe(error)
+            self.refused[name] = _reason(error)
             return []
 
     def _alone(self, most: int) -> list[Candidate]:
@@ -108,7 +112,7 @@ class Search:
             try:
                 found += self._start(name_of(kind), self._moves.built(kind, tuned=False))
             except Exception as error:
-                self.refused[name_of(kind)] = describe(error)
+                self.refused[name_of(kind)] = _reason(error)
         return found[: max(most, 1)]
 
     def _hopeless(self, entrants: list[Candidate]) -> Exception:
@@ -140,13 +144,18 @@ class Search:
         misses = 0
         while len(found) < count and misses < _MAX_MISSES:
             misses += 1
-            with contextlib.suppress(Exception):  # an operator may refuse any option and any company, in any way
-                guests = self._guests() if len(found) < count / 2 and misses < _MAX_MISSES / 10 else []
-                parent, origin, strategy = self._introduction(guests[0]) if guests else self._variation()
+            guests = self._guests() if len(found) < count / 2 and misses < _MAX_MISSES / 2 else []
+            guest = self._moves.pick(guests) if guests else None
+            try:
+                parent, origin, strategy = self._introduction(guest) if guest else self._variation()
                 if self._is_worth_a_run(strategy, start := self._spelt_out(parent.strategy)):
                     found.append(self.enter(strategy, origin, parent))
                     self._moves.tries.update(set(kinds_in(strategy)) - set(kinds_in(start)))
                     misses = 0
+            except Exception as error:  # an operator may refuse any option and any company, in any way
+                if guest:
+                    self.refused.setdefault(name_of(guest), _reason(error))
+            self._misplaced.update([guest] if guest and misses else [])
         return found
 
     def _guests(self) -> list[type]:
@@ -154,8 +163,8 @@ class Search:
         tries, known = self._moves.tries, {kind for one in self._elites for kind in kinds_in(one.strategy)}
         known |= self.palette.built_in | self._barred()
         strangers = [kind for kind in self.palette.roles if kind not in known]
-        waiting = [kind for kind in strangers if tries[kind] < max(self._depth // 2, 8) and not self.tuned]
-        return sorted(waiting, key=lambda kind: tries[kind] + self._rng.random())
+        chances = 0 if self.tuned else max(self._depth // 2, _LEAST_CHANCES)
+        return [kind for kind in strangers if tries[kind] < chances and self._misplaced[kind] < 5 * chances]
 
     def _introduction(self, guest: type) -> tuple[Candidate, str, Strategy]:
         parent = self._moves.pick([*self._elites, *self._outsiders])
@@ -212,8 +221,7 @@ class Search:
         self.round += 1
         count = min(2 * self._depth, max(self.arena.left // 8, 2))
         instances = self.arena.instances(self._reached, self._reached + count)
-        starts = [one for one in self.arena.pacers[-1:] if self.tuned or self.palette.allows(one.strategy)]
-        best = first = self._final([*self._elites, *starts], [self._elites[0], *starts], instances)
+        best = first = self._final([*self._elites, *self._starts], [self._elites[0], *self._starts], instances)
         # The first stays in each race, or small losses could add up.
         while (found := self._final([best, first, *self._simpler(best)], [best, first], instances)) is not best:
             if found.complexity >= best.complexity:
@@ -241,6 +249,10 @@ class Search:
             with contextlib.suppress(Exception):
                 if (one := self.enter(less, origin, whole)).complexity < whole.complexity:
                     yield one
+
+
+def _reason(error: Exception) -> str:
+    return str(error) if isinstance(error, UsageError) else describe(error)
 
 
 def _varied(order: Iterable[Candidate]) -> list[Candidate]:

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import attrs
 
+from metaopt.compose.spec import strategy_fields
 from metaopt.errors import UsageError
 from metaopt.strategy import Chain, Layered, Operator, Part, Stages, Strategy, proposes, share_of
-from metaopt.study.design.palette import holes, kinds_in
+from metaopt.study.design.palette import kinds_in
 from metaopt.study.running.ablation import variants
 
 _JOINS: dict[type, Callable[[Any, Any], Strategy]] = {Stages: operator.add, Layered: operator.matmul}
@@ -84,7 +85,7 @@ def resets(whole: Strategy) -> Iterator[Strategy]:
     """The strategy with one option back at its default, or all the options of one operator."""
     for place in places(whole):
         fields = attrs.fields_dict(type(place.node))
-        names = [name for name in settings_of(place.node) if fields[name] not in holes(type(place.node))]
+        names = [name for name in settings_of(place.node) if fields[name] not in strategy_fields(type(place.node))]
         for group in [names] * (len(names) > 1) + [[name] for name in names]:
             with contextlib.suppress(Exception):  # the options may depend on each other
                 yield tidied(
@@ -99,7 +100,9 @@ def removals(whole: Strategy, dim: int) -> Iterator[Strategy]:
         node = place.node
         if isinstance(node, Stages | Layered | Part):
             continue
-        optional = [field.name for field in holes(type(node)) if field.default is None and getattr(node, field.name)]
+        optional = [
+            field.name for field in strategy_fields(type(node)) if field.default is None and getattr(node, field.name)
+        ]
         for less in [*node.children(), *(attrs.evolve(node, **{name: None}) for name in optional)]:
             with contextlib.suppress(UsageError):
                 if proposes(less):

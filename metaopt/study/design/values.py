@@ -1,6 +1,7 @@
 """The values that an option is searched over."""
 
 import math
+import re
 from typing import Any, NamedTuple
 
 import attrs
@@ -79,6 +80,9 @@ def knobs(kind: type) -> list[Knob]:
     for field in attrs.fields(kind):
         domain = field.metadata.get("domain") or _plain_domain(field.default)
         if field.init and domain is not None and domain.search is not False:
+            # An operator that does not say so may not read its option with `run.now`.
+            is_numeric = isinstance(field.default, Schedule) or re.search(r"\b(Numeric|Schedule)\b", str(field.type))
+            domain = domain._replace(schedule=domain.schedule and bool(is_numeric))
             span = None if domain.choices else search_span(domain, field.default)
             if len(domain.choices) > 1 or (span and span.low < span.high):
                 found.append(Knob(field.name, field.default, domain, span))

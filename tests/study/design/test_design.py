@@ -9,12 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import attrs
+import click
 import numpy as np
 import pandas
 import pytest
 
 import metaopt
 from metaopt import EvaluationError, Operator, Problem, Proposal, UsageError, hookimpl, option
+from metaopt.cli.design import _operators
 from metaopt.study.design import arena, folder
 from metaopt.study.design.palette import kinds_in
 
@@ -86,6 +88,20 @@ class Asleep(Sleepy):
     nap: float = option(1000.0, search=False)
 
 
+@attrs.frozen
+class Choosy(Shake):
+    def resolve(self, brief):
+        raise ValueError("it needs gradients")
+
+
+@attrs.frozen
+class Unlucky(Snap):
+    @hookimpl
+    def start(self, run):
+        if run.box.high[0] > 5:
+            raise RuntimeError("not on this one")
+
+
 def log_of(found):
     return found.candidates.drop(columns="seconds").to_dict("list")
 
@@ -102,6 +118,22 @@ def test_it_finds_the_layer_that_a_family_needs(own_names):
     assert found.beats_auto
     assert "It beats auto" in found.verdict
     assert found.study.ablation.dropna().set_index("stage").finding["snap"] == "better"
+
+
+def test_an_operator_that_fits_nowhere_is_named_and_takes_no_chances_from_others():
+    found = metaopt.design(bowl, **{**QUICK, "runs": 250, "operators": ["de, ga, uniform", Choosy, Snap]})
+    assert found.candidates.spec.str.contains("snap").sum() >= 5
+    assert found.notes == ["choosy was never run: ValueError: it needs gradients."]
+
+
+def test_a_winner_that_fails_in_the_verdict_is_not_advised():
+    def family(instance):
+        return attrs.evolve(wells(instance), bounds=[(-5, 6 if instance == 3 else 5)] * 4)
+
+    found = metaopt.design(family, **{**QUICK, "test_runs": 30, "tune": metaopt.parse_strategy("uniform") @ Unlucky()})
+    assert not found.beats_auto
+    assert "It beats auto" in found.verdict
+    assert found.verdict.endswith("in 1 run, as in: RuntimeError: not on this one\nKeep auto until that is mended.")
 
 
 def test_the_verdict_rests_on_instances_and_seeds_that_the_search_never_saw():
@@ -131,7 +163,7 @@ def test_the_verdict_rests_on_instances_and_seeds_that_the_search_never_saw():
 def test_it_says_when_nothing_beats_auto_and_when_only_seeds_were_held_out():
     found = metaopt.design(bowl(1), **FEW)
     assert not found.beats_auto
-    assert "It loses to auto (0 runs won, 0 tied, 8 lost" in found.verdict
+    assert "It loses to auto (runs won 0, tied 0, lost 8" in found.verdict
     assert "Only seeds were held out" in found.verdict
     assert str(found).endswith("Nothing was shown to beat auto: keep auto.")
 
@@ -146,6 +178,7 @@ def test_tune_keeps_the_structure_and_improves_an_option():
     found = metaopt.design(bowl, **{**QUICK, "runs": 200, "test_runs": 20, "tune": Shake()})
     assert type(found.strategy) is Shake
     assert "It beats untuned" in found.verdict
+    assert "crashed" not in set(found.candidates.fate)
 
 
 def test_one_seed_gives_one_search_on_any_workers():
@@ -212,6 +245,8 @@ def test_other_kinds_of_problem(problems):
         ({"operators": [3]}, "operators must hold names"),
         ({"operators": "de", "tune": "de"}, "not both"),
         ({"tune": "levenberg_marquardt"}, "needs the residuals"),
+        ({"operators": "de, linear"}, "linear is a schedule"),
+        ({"operators": attrs.make_class("Levy", {}, bases=(Shake,), frozen=True)}, "rename your Levy"),
         ({"test_runs": 0}, "test_runs"),
     ],
 )
@@ -235,6 +270,19 @@ def test_a_folder_of_other_work_is_refused(tmp_path):
         metaopt.design(bowl, out=tmp_path / "design", **FEW)
 
 
+def test_a_folder_serves_fewer_runs_and_another_timeout(tmp_path):
+    options = {**FEW, "test_runs": None, "out": tmp_path}
+    first = metaopt.design(bowl, **options | {"runs": 240})
+    again = metaopt.design(bowl, **options | {"runs": 240, "timeout": 100})
+    assert again.notes[0].startswith(f"Took {first.runs} runs")
+    fewer = metaopt.design(bowl, **options)
+    assert fewer.study.runs.seed.nunique() == 12
+    assert (tmp_path / "summary.txt").read_text() == f"{fewer}\n"
+    with pytest.raises(UsageError, match="test_runs is 12 there and only 8 here"):
+        metaopt.design(bowl, **options | {"test_runs": 8})
+    assert (tmp_path / "spec.txt").read_text() == f"{fewer.spec}\n"
+
+
 def test_runs_on_changed_data_are_not_taken(tmp_path):
     data = np.ones(3)
     problem = Problem(lambda x: ((x - data) ** 2).sum(axis=1), [(-5, 5)] * 3, vectorized=True, name="fit")
@@ -250,6 +298,7 @@ def test_a_folder_of_format_1_opens(tmp_path, monkeypatch):
     shutil.copytree(Path(__file__).with_name("format1"), tmp_path, dirs_exist_ok=True)
     stored = (tmp_path / "search.jsonl").read_text()
     options = {**FEW, "dim": 2, "runs": 20, "out": tmp_path}
+    monkeypatch.setattr(folder, "release", lambda: "a later one")
     assert "made by another release" in metaopt.design("sphere", **options).notes[0]
     (tmp_path / "search.jsonl").write_text(stored)
     first = json.loads(stored.splitlines()[0])
@@ -282,7 +331,7 @@ def test_the_command_ends_as_it_would_have_after_a_kill(cli, tmp_path, monkeypat
         "-p",
         "family.py:make",
         "--operators",
-        "family.py:Hop,de",
+        "de,family.py:Hop,every",
         "--max-evals",
         "80",
         "--runs",
@@ -306,3 +355,13 @@ def test_the_command_ends_as_it_would_have_after_a_kill(cli, tmp_path, monkeypat
     assert Path("killed/spec.txt").read_text().strip() == spec
     assert f"\n    {spec}\n" in whole.out
     assert cli("solve", "--problem", "sphere", "--strategy", f"family.py:{spec}", "--max-evals", 50).status == 0
+
+
+def test_lists_of_operators_on_the_command_line(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("family.py").write_text(FAMILY)
+    with click.Context(click.Command("design")):
+        items = [item for _, item in _operators(["de,family.py:Hop,all,restart,hop", "on(levy, best=0.5), ga"])]
+    assert [getattr(item, "__name__", item) for item in items] == [
+        *("de", "Hop", "all", "restart", "Hop", "on(levy, best=0.5)", "ga")
+    ]

@@ -1,5 +1,7 @@
 import contextlib
+import enum
 
+import attrs
 import numpy as np
 import pytest
 
@@ -26,6 +28,20 @@ def test_operators_are_told_apart_by_their_hooks_and_fields():
     expected = {"de": "MOVER", "lhs": "HELPER", "shrink": "HELPER", "opposition": "LAYER", "project": "LAYER"}
     expected |= {"on": "COMBINATOR", "islands": "COMBINATOR", "restart": "WRAPPER", "auto": "WHOLE"}
     assert {name: roles[name].name for name in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("field", "role"),
+    [
+        (attrs.field(default=None, type=enum.Enum("MutationStrategy", "a b")), "MOVER"),
+        (attrs.field(type=metaopt.Operator), "COMBINATOR"),
+        (attrs.field(type="Strategy | None", default=None), "COMBINATOR"),
+        (attrs.field(converter=parse_strategy, default="de"), "COMBINATOR"),
+    ],
+)
+def test_a_field_that_takes_a_strategy_makes_a_combinator(field, role):
+    kind = attrs.make_class("Own", {"inner": field}, bases=(type(parse_strategy("uniform")),), frozen=True)
+    assert Palette(["de", kind]).roles[kind].name == role
 
 
 def test_the_moves_reach_every_operator_and_each_result_is_what_its_spec_builds():
