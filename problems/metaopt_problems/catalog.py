@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from metaopt import Problem, hookimpl
 from metaopt_problems.bbob import BBOB
-from metaopt_problems.cec2022 import CEC2022
+from metaopt_problems.cec2022 import CEC2022, CEC2022_2D
 from metaopt_problems.classic import CLASSIC
 from metaopt_problems.designs import DESIGNS
 from metaopt_problems.flow_shop import flow_shop
@@ -22,6 +22,7 @@ def register_suites() -> dict[str, list[str]]:
         "classic": list(CLASSIC),
         "bbob": list(BBOB),
         "cec2022": list(CEC2022),
+        "cec2022-2d": CEC2022_2D,
         "designs": list(DESIGNS),
         "zdt": list(ZDT),
         "dtlz": list(DTLZ),

@@ -21,7 +21,8 @@ def _cec2022(number: int, title: str) -> Callable[..., Problem]:
 
     def build(dim: int = 10) -> Problem:  # ioh takes an instance and ignores it
         if check_dim(dim) not in dims:
-            raise UsageError(f"dim must be {sizes}, got {dim}")
+            hint = "; the suite cec2022-2d has the nine functions that exist in 2 variables" * (dim == 2)
+            raise UsageError(f"dim must be {sizes}, got {dim}{hint}")
         return ioh_problem("CEC2022", _FIRST_ID + number, 1, int(dim))
 
     build.__doc__ = (
@@ -32,3 +33,4 @@ def _cec2022(number: int, title: str) -> Callable[..., Problem]:
 
 
 CEC2022 = {f"cec2022-f{number}": _cec2022(number, title) for number, title in enumerate(_TITLES, 1)}
+CEC2022_2D = [f"{name}(dim=2)" for name, title in zip(CEC2022, _TITLES, strict=True) if not title.startswith("Hybrid")]
