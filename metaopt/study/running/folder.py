@@ -114,17 +114,20 @@ class Folder(HeldFolder):
         self.append_line(RECORDS, fields | {"outcome": line.record.to_dict()})
 
     def _explain(self, reuse: Reuse, versions: list[dict[str, str]]) -> None:
-        stale, foreign = reuse.stale, reuse.foreign
+        foreign = reuse.foreign
         if self._records:
             total = len(self.plan.entries) * len(self.plan.seeds)
             self.notes.append(f"Took {len(self._records):,} of {counted(total, 'run')} from {self.path}.")
-        if stale:
-            strategies = listing(sorted({key.strategy for key in stale}))
-            problems = some_problems(sorted({key.problem for key in stale}))
-            self.notes.append(
-                f"Repeated {counted(len(stale), 'run')} of {strategies} on {problems}: "
-                "the strategy's code or options, or the problem's code or values, have changed."
-            )
+        causes = {
+            "they come from another release of metaopt, and a sample now comes out otherwise": reuse.outdated,
+            "the strategy's code or options, or the problem's code or values, have changed": reuse.stale
+            - reuse.outdated,
+        }
+        for cause, stale in causes.items():
+            if stale:
+                strategies = listing(sorted({key.strategy for key in stale}))
+                problems = some_problems(sorted({key.problem for key in stale}))
+                self.notes.append(f"Repeated {counted(len(stale), 'run')} of {strategies} on {problems}: {cause}.")
         if reuse.unconfirmed:
             problems = some_problems(sorted({key.problem for key in reuse.unconfirmed}))
             self.notes.append(f"On {problems}, noise hides whether the stored runs would still come out alike.")

@@ -2,12 +2,13 @@
 
 A run is stale if the code behind it differs, or if the objective no longer gives the values that it recorded. Where
 reading cannot tell, for the user's own code and after a change of metaopt itself, one run of a strategy on each
-problem is repeated, and answers for the others.
+problem is repeated, and answers for the others. One that differs after a change of metaopt speaks against all that
+its release left on that problem: the change may show in a few runs only.
 """
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import attrs
@@ -26,6 +27,7 @@ from metaopt.study.running.execute import Runner
 from metaopt.study.running.outside import Outside
 from metaopt.study.running.plan import Key, Plan
 from metaopt.study.running.record import LOST, RunRecord
+from metaopt.study.running.sources import release
 
 _CHANCE = 10  # of so many checks under noise, one may miss by chance
 
@@ -41,27 +43,27 @@ class Stored(NamedTuple):
 
 
 class Reuse:
-    def __init__(self, plan: Plan, lines: Iterable[Stored], runner: Runner, same_objective: bool) -> None:
+    def __init__(self, plan: Plan, lines: Collection[Stored], runner: Runner, same_objective: bool) -> None:
         self._plan, self._runner = plan, runner
         self.kept: dict[Key, Stored] = {}
         self.foreign: set[Key] = set()  # no part of this plan
         self.unconfirmed: set[Key] = set()  # kept, although noise hides whether they still hold
-        wanted, seen = set(plan.runs()), set()
+        self._refuted = _refuted_releases(lines)
+        wanted, seen = set(plan.runs()), {}
         for line in lines:
             if line.key not in wanted:
                 self.foreign.add(line.key)
                 continue
-            seen.add(line.key)
-            then, now = line.origin, plan.origin(line.key)
-            # Format 1 has no release, and its digests of code can no longer be made.
-            compared = ["spec", "strategy", *["problem"] * (not same_objective)] if "release" in then else ["spec"]
-            if all(then[name] == now[name] for name in compared):
+            seen[line.key] = line
+            if _same_code(line.origin, plan.origin(line.key), same_objective):
                 self.kept[line.key] = line
         if not same_objective:
             self._ask_objectives()
         self._repeat_samples()
+        self.kept = {key: line for key, line in self.kept.items() if _made_by(line) not in self._refuted}
         self._recover_points()
-        self.stale = seen.difference(self.kept)
+        self.stale = seen.keys() - self.kept.keys()
+        self.outdated = {key for key in self.stale if _made_by(seen[key]) in self._refuted}
 
     def _ask_objectives(self) -> None:
         """Check one run of each call on each problem, and on each of its instances."""
@@ -93,7 +95,7 @@ class Reuse:
         for key, line in self.kept.items():
             parts = self._plan.entry(key).strategy.walk()
             is_own = any(isinstance(part, Outside) or is_own_module(type(part).__module__) for part in parts)
-            if is_own or line.origin.get("release") != self._plan.origin(key)["release"]:
+            if is_own or line.origin.get("release") != release():
                 groups[key.strategy, key.problem, line.call, *line.origin.values()].append(line)
         samples = {min(lines, key=lambda line: line.record.status == "failed").key: lines for lines in groups.values()}
         again = self._runner.results({key: self._plan.planned(key) for key in samples})
@@ -103,6 +105,8 @@ class Reuse:
         noisy = {key for (key, _), record in self._runner.results(unknown).items() if not _alike(record, again[key])}
         for key, lines in samples.items():
             old, new = self.kept[key].record, again[key] or LOST
+            if key in differing - noisy and lines[0].origin.get("release") != release():
+                self._refuted.add(_made_by(lines[0]))
             for line in lines:
                 del self.kept[line.key]
                 if key not in differing or key in noisy:
@@ -124,6 +128,33 @@ class Reuse:
                     spaces[key.problem] = Space(problem.bounds, problem.integrality)
                 x = plain(spaces[key.problem].present(np.array(record.probes[0].x)))
                 self.kept[key] = line._replace(record=attrs.evolve(record, x=x))
+
+
+def _made_by(line: Stored) -> tuple[str, str | None]:
+    return line.key.problem, line.origin.get("release")
+
+
+def _refuted_releases(lines: Collection[Stored]) -> set[tuple[str, str | None]]:
+    """What earlier calls found, which still holds after a kill, and for a strategy that was left out then."""
+    refuted = set()
+    last: dict[Key, Stored] = {}
+    for new in lines:
+        old, last[new.key] = last.get(new.key, new), new
+        is_earlier = old.origin.get("release") not in (new.origin.get("release"), release())
+        if (
+            is_earlier
+            and _same_code(old.origin, new.origin)
+            and old.record.status != "failed"
+            and not _alike(old.record, new.record)
+        ):
+            refuted.add(_made_by(old))
+    return refuted
+
+
+def _same_code(then: dict[str, str], now: dict[str, str], same_objective: bool = False) -> bool:
+    # Format 1 has no release, and its digests of code can no longer be made.
+    compared = ["spec", "strategy", *["problem"] * (not same_objective)] if "release" in then else ["spec"]
+    return all(then[name] == now.get(name) for name in compared)
 
 
 def _recheck(build: Callable[[int], Problem], seed: int, probes: list[Probe]) -> Finding:

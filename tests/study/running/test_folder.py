@@ -11,7 +11,6 @@ import numpy as np
 import pandas
 import pytest
 
-import metaopt
 from metaopt import Problem, UsageError, compare
 
 OPTIONS = {"dim": 2, "runs": 3, "max_evals": 120, "report": False}
@@ -19,6 +18,10 @@ OPTIONS = {"dim": 2, "runs": 3, "max_evals": 120, "report": False}
 
 def records(folder):
     return [json.loads(line) for line in (folder / "runs.jsonl").read_text().splitlines()]
+
+
+def rewrite(folder, lines):
+    (folder / "runs.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
 
 
 def contents(folder):
@@ -212,11 +215,37 @@ def test_a_folder_of_each_format_opens_with_its_runs(tmp_path, version):
         study = compare("random", "sphere", **options)
         assert study.notes[0] == f"Took 1 of 1 run from {tmp_path}."
         assert study.runs.seconds.item() == old["outcome"]["seconds"]
-        assert (
-            study.runs.x.item() == metaopt.solve("sphere(dim=2, instance=1)", "random", seed=0, max_evals=5).x.tolist()
-        )
     assert records(tmp_path)[0] == old
     assert len(records(tmp_path)) <= 3
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_the_answer_of_a_run_that_is_not_repeated_is_as_its_format_kept_it(tmp_path, version):
+    options = {"dim": 2, "runs": 2, "max_evals": 5, "baseline": False, "out": tmp_path, "report": False}
+    answers = compare("random", "sphere", **options).runs.x.tolist()
+    lines = records(tmp_path)
+    for line in lines:
+        line["origin"]["release"] = "earlier"
+        line["outcome"] |= {1: {"x": None, "probes": []}, 2: {"x": None}, 3: {}}[version]
+    rewrite(tmp_path, lines)
+    assert compare("random", "sphere", **options).runs.x.tolist() == [answers[0], answers[1] if version > 1 else None]
+
+
+def test_a_sample_that_differs_speaks_against_its_release_on_that_problem(tmp_path):
+    options = OPTIONS | {"out": tmp_path, "baseline": False}
+    fresh = compare(["de", "cs", "pso"], ["sphere", "ackley"], **options).runs
+    lines = records(tmp_path)
+    for line in lines:
+        line["origin"]["release"] = "earlier"
+        if line["problem"] == "sphere" and line["seed"] == (0 if line["strategy"] == "de" else 2):
+            line["outcome"]["fun"] += 1
+    rewrite(tmp_path, lines)
+    notes = compare(["de", "cs"], ["sphere", "ackley"], **options).notes
+    assert notes[1].startswith("Repeated 6 runs of cs and de on sphere: they come from another release of metaopt")
+    study = compare(["de", "cs", "pso"], ["sphere", "ackley"], **options)
+    assert study.notes[1].startswith("Repeated 3 runs of pso on sphere: they come from another release")
+    assert study.runs.fun.equals(fresh.fun)
+    assert records(tmp_path)[: len(lines)] == lines
 
 
 def test_a_second_dimension_keeps_the_runs_of_the_first(tmp_path):
