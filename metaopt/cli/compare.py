@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from metaopt.cli import chosen_workers, userfile
-from metaopt.cli.studies import problem_options, read_problems, split_name, work_options, working
+from metaopt.cli.studies import problem_flags, read_problems, split_name, work_options, working
 from metaopt.errors import UsageError
 
 _UNNAMED = "\n"  # a bare --ablate; no strategy can have this name
@@ -23,7 +23,7 @@ _UNNAMED = "\n"  # a bare --ablate; no strategy can have this name
     metavar="[NAME=]SPEC",
     help='Such as psocs, "mine=velocity + levy", mine.py:Hybrid or theirs.py:optimiser. Repeat it for each.',
 )
-@problem_options
+@problem_flags
 @click.option("--runs", default=25, show_default=True, help="Runs of each strategy on each problem.")
 @click.option("--seed", default=0, show_default=True, help="The first run's seed.")
 @click.option("--max-evals", type=int, help="A run's evaluations. Default: the problem's, or 2,000 a variable.")
@@ -64,9 +64,15 @@ def command(
 
     if _UNNAMED in ablate and len(set(ablate)) > 1:
         raise UsageError("give --ablate alone or with names, not both")
-    options["ablate"] = _UNNAMED in ablate or ablate
     lent = chosen_workers(workers, cluster)
     chosen = _strategies(strategies)
+    # As typed for -s, or without its NAME=. A strategy's own name comes first.
+    names = {
+        typed: name for one, (name, _) in zip(strategies, chosen, strict=True) for typed in (one, split_name(one)[1])
+    }
+    names |= {name: name for name, _ in chosen}
+    options["against"] = names.get(options["against"], options["against"])
+    options["ablate"] = _UNNAMED in ablate or [names.get(one, one) for one in ablate]
     named = read_problems(problems, dim, bounds, vectorized, maximize)
     with working(lent, options["out"]) as pool:
         study = compare(chosen, named, dim=dim, workers=pool, isolate=True, **options)
@@ -76,7 +82,7 @@ def command(
     sys.exit(1 if study.all_failed else 0)
 
 
-def _strategies(arguments: tuple[str, ...]) -> list[tuple[str | None, Any]]:
+def _strategies(arguments: tuple[str, ...]) -> list[tuple[str, Any]]:
     """One from a file is known by what follows the file's name, unless two would then share a name."""
     pairs = [
         (None, one) if os.path.isfile(userfile.split_strategy(one)[0][:-1]) else split_name(one) for one in arguments

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from metaopt.cli import chosen_workers, userfile
-from metaopt.cli.studies import problem_options, read_problems, work_options, working
+from metaopt.cli.studies import problem_flags as problem_options
+from metaopt.cli.studies import read_problems, work_options, working
 
 
 @click.command("design")

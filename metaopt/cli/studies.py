@@ -19,7 +19,7 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda command: functools.reduce(lambda inner, option: option(inner), reversed(options), command)
 
 
-problem_options = _together(
+problem_flags = _together(
     click.option(
         "-p",
         "--problem",

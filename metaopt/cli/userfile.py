@@ -68,7 +68,7 @@ def load_function(reference: str) -> Any:
     module = _load(file)
     if not hasattr(module, name):
         raise unknown(f"function in {file}", name, (key for key, item in vars(module).items() if callable(item)))
-    return _given(getattr(module, name), parse_call(name + options)[1], bare)
+    return _given(getattr(module, name), name + options, bare) if options else getattr(module, name)
 
 
 def _split_options(reference: str) -> tuple[str, str]:
@@ -76,17 +76,18 @@ def _split_options(reference: str) -> tuple[str, str]:
     return (found[1], found[2]) if found else (reference, "")
 
 
-def _given(item: Any, options: dict[str, Any], name: str) -> Any:
-    """A function with these options set, or a suite in which each member has them."""
-    if not options:
+def _given(item: Any, call: str, name: str) -> Any:
+    """A function with the options of this call set, or a suite in which each member has them."""
+    from metaopt.study.names import options_of, with_options
+
+    if not (options := parse_call(call)[1]):
         return item
     if isinstance(item, Mapping):
-        return {label: _given(member, options, name) for label, member in item.items()}
+        return {label: _given(member, call, name) for label, member in item.items()}
     if isinstance(item, list | tuple):
-        return [_given(member, options, name) for member in item]
+        return [_given(member, call, name) for member in item]
     if isinstance(item, str):
-        spec, stated = parse_call(item)
-        return f"{spec}({', '.join(f'{key}={value!r}' for key, value in (stated | options).items())})"
+        return with_options(item.strip(), options_of(call))
     if not callable(item):
         raise UsageError(f"only a function or a spec takes options, and {name} has a {type(item).__name__}")
     signature = inspect.signature(item)

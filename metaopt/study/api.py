@@ -44,7 +44,7 @@ def compare(
     dim: the number of variables of each problem that takes one and does not state its own; or several.
     runs, seed: each strategy runs once on each problem with each of `runs` seeds from `seed` on.
     max_evals, max_iters: a run's budget. Without either, the problem's own, or 2,000 evaluations a variable.
-    target: the error at which a run is a success, by default 1e-8; or the value, where the optimum is unknown.
+    target: the error at which a run is a success, by default 1e-8; or the value, if no optimum is known.
     baseline: add `random` to the strategies.
     against: the name of a control. Only it is tested against each other strategy, in place of all pairs.
     ablate: the names of hybrids to run also with one stage left out at a time. True means the control, or

@@ -1,14 +1,20 @@
 """The names by which a study knows its strategies and problems."""
 
 import functools
+import hashlib
+import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
+from metaopt.compose.spec import parse_call
 from metaopt.errors import UsageError, shorten
 
 T = TypeVar("T")
 
 _MAX_NAMED = 4
+_MAX_ELEMENTS, _MAX_DEPTH = 12, 6  # of an option that is written out
 _PLAIN = (bool, int, float, str, type(None))
 
 
@@ -35,9 +41,21 @@ def unique(kind: str, items: Iterable[tuple[str, T]]) -> dict[str, T]:
     return result
 
 
+def options_of(spec: str) -> str:
+    """What stands between the brackets of `name(option=value, ...)`, as it is written."""
+    parse_call(spec)
+    return spec.strip().partition("(")[2][:-1]
+
+
+def with_options(spec: str, options: str) -> str:
+    """`name(a=1)` and `b=2` give `name(a=1, b=2)`."""
+    start = f"{spec[:-1]}, " if spec.endswith(")") and not spec.endswith("()") else f"{spec.removesuffix('()')}("
+    return f"{start}{options})" if options.strip() else spec
+
+
 def with_dim(name: str, dim: int) -> str:
     """What a problem is called in a study of several dimensions."""
-    return f"{name[:-1]}, dim={dim})" if name.endswith(")") else f"{name}(dim={dim})"
+    return with_options(name, f"dim={dim}")
 
 
 def function_name(function: Any) -> str:
@@ -46,17 +64,37 @@ def function_name(function: Any) -> str:
     return str(getattr(function, "__name__", type(function).__name__))
 
 
-def call_text(name: str, options: Mapping[str, Any]) -> str:
-    """A call that reads the same in every process: a value that is not plain data goes by its name or its kind."""
-    return f"{name}({', '.join(f'{key}={_text(value)}' for key, value in options.items())})" if options else name
+def callable_text(function: Any, defaults: Mapping[str, Any] | None = None, depth: int = 0) -> str:
+    """Its name, with what its object was made with and what a partial fixes. It reads the same in every process."""
+    fixed = function.keywords if isinstance(function, functools.partial) else {}
+    inner = function.func if isinstance(function, functools.partial) else function
+    options = {**_made_with(getattr(inner, "__self__", inner)), **(defaults or {}), **fixed}
+    stated = ", ".join(f"{key}={_text(value, depth + 1)}" for key, value in options.items())
+    return with_options(function_name(function), stated)
 
 
-def _text(value: Any) -> str:
+def _made_with(instance: Any) -> dict[str, Any]:
+    """The attributes that are named as its constructor's parameters. Others may be state, which changes as it runs."""
+    constructor = type(instance).__init__
+    names = list(inspect.signature(constructor).parameters)[1:] if inspect.isfunction(constructor) else []
+    return {name: getattr(instance, name) for name in names if hasattr(instance, name)}
+
+
+def _text(value: Any, depth: int) -> str:
+    """A value that is neither plain data nor callable goes by its kind."""
+    if isinstance(value, np.ndarray) and value.size > _MAX_ELEMENTS:
+        return f"array {hashlib.sha256(_text(value.tolist(), depth).encode()).hexdigest()[:8]}"
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, _PLAIN):
+        return repr(value)
+    if depth > _MAX_DEPTH:  # it may hold itself
+        return function_name(value)
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_text, value))}]"
+        return f"[{', '.join(_text(item, depth + 1) for item in value)}]"
     if isinstance(value, Mapping):
-        return f"{{{', '.join(f'{_text(key)}: {_text(item)}' for key, item in value.items())}}}"
-    return repr(value) if isinstance(value, _PLAIN) else function_name(value)
+        return f"{{{', '.join(f'{_text(key, depth)}: {_text(item, depth + 1)}' for key, item in value.items())}}}"
+    return callable_text(value, depth=depth) if callable(value) else function_name(value)
 
 
 def listing(names: Sequence[str], last: str = "and") -> str:

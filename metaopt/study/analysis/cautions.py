@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from metaopt.study.analysis.standings import Analysis
 from metaopt.study.names import counted, listing, some, some_problems
+from metaopt.study.running.meter import MARGIN
 
 _BRIEF_CAUSE = 80
 
@@ -59,10 +60,18 @@ def _of_a_strategy(analysis: Analysis, name: str) -> Iterator[tuple[str, str]]:
         first = f"The first, on {problem}: {' '.join(record.message.split())[:300]}"
         cause = textwrap.shorten(record.message, _BRIEF_CAUSE, placeholder=" ...")
         yield f"{name} failed in {len(failed)} of {total}, which rank last. {first}", f"had failed runs ({cause})"
-    if infeasible := sum(sample.infeasible for sample in samples.values()):
+    if missed := [record.violation for record, _ in runs if record.status == "infeasible"]:
+        size = " to ".join(dict.fromkeys(f"{violation:.2g}" for violation in (min(missed), max(missed))))
         yield (
-            f"{name} found no feasible point in {infeasible} of {total}, which rank below all feasible ones.",
-            "had runs without a feasible point",
+            f"{name} found no feasible point in {len(missed)} of {total}, which rank below all feasible ones. "
+            f"They missed by {size}.",
+            f"had runs without a feasible point (by {size})",
+        )
+    if tighter := [problem for problem in samples if analysis.plan.entries[name, problem].has_margin]:
+        yield (
+            f"On {some_problems(tighter)}, {name} sees the constraints tighter by {MARGIN:g} unless it asks otherwise, "
+            "so that it ends feasible; a difference of that order may be due to this.",
+            "saw the constraints with a margin",
         )
     if strays := sum(record.strays for record, _ in runs):
         yield (
@@ -73,6 +82,6 @@ def _of_a_strategy(analysis: Analysis, name: str) -> Iterator[tuple[str, str]]:
     if hints := list(dict.fromkeys(hint for kinds in unseen.values() for hint in kinds)):
         where = some_problems([problem for problem, kinds in unseen.items() if kinds])
         yield (
-            f"On {where}, {name} is not given {listing(hints, 'or')}, as the others are.",
+            f"On {where}, metaopt's strategies are offered {listing(hints)}, and {name} is not.",
             "saw only values and bounds",
         )

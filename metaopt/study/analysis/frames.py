@@ -16,7 +16,7 @@ _COUNTS_PER_E_FOLD = 100
 def summary_rows(analysis: Analysis) -> Iterator[Row]:
     for (name, problem), sample in analysis.samples.items():
         q1, median, q3 = np.sort(sample.shown(sample.quartiles)).tolist()
-        spread, success = sample.spread, sample.success(analysis.plan.target)
+        spread, success = sample.spread, sample.success(analysis.plan.target_on(problem))
         row = {
             "problem": problem,
             "strategy": name,

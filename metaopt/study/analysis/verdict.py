@@ -63,19 +63,22 @@ def _findings(analysis: Analysis, briefly: bool = False) -> list[str]:
         return [f"{plan.strategies[0]} is the only strategy, so there is nothing to rank."]
     needed = pairs_needed(len(across.tests))
     enough_runs = len(plan.seeds) >= needed
+    rivals = len(across.tests)
+    who = (
+        f"{counted(rivals, 'rival')} need{'s' * (rivals == 1)}"
+        if plan.control
+        else f"{len(plan.strategies)} strategies need"
+    )
     sentences = []
     if across.decidable:
         sentences += _overall(analysis)[: 1 if briefly else None]
     elif len(plan.problems) > 1:
-        sentences.append(
-            f"{len(plan.problems)} problems are too few for a verdict across problems: "
-            f"{len(plan.strategies)} strategies need {needed}."
-        )
+        sentences.append(f"{len(plan.problems)} problems are too few for a verdict across problems: {who} {needed}.")
     if not enough_runs:
         where = "" if len(plan.problems) == 1 else " on any one problem"
         sentences.append(
             f"{counted(len(plan.seeds), 'run')} {'is' if len(plan.seeds) == 1 else 'are'} too few for a verdict"
-            f"{where}: {len(plan.strategies)} strategies need {needed}. The medians may differ by chance."
+            f"{where}: {who} {needed}. The medians may differ by chance."
         )
     elif briefly and not across.decidable:
         sentences.append(_problems_briefly(analysis))
@@ -101,23 +104,23 @@ def _problems_briefly(analysis: Analysis) -> str:
 def _stages_briefly(analysis: Analysis) -> list[str]:
     """By the test across problems where there is one, or else by all that a stage does on single problems."""
     words = {
-        (True, False): "Helpful",
-        (False, True): "Harmful",
-        (True, True): "Helpful or harmful by problem",
-        (False, False): "Not shown to matter",
+        (True, False): "helped by {}",
+        (False, True): "hurt by {}",
+        (True, True): "helped or hurt by {}, depending on the problem",
+        (False, False): "not shown to be changed by {}",
     }
     several = len({stage.hybrid for stage in analysis.stages}) > 1
     kinds: dict[str, list[str]] = {word: [] for word in words.values()}
     for stage in analysis.stages:
         tests = stage.by_problem.values() if stage.across.finding == "too few" else [stage.across]
         found = {test.finding for test in tests}
-        kind = "Too few runs to judge" if found == {"too few"} else words["better" in found, "worse" in found]
+        kind = "run too few times to judge {}" if found == {"too few"} else words["better" in found, "worse" in found]
         kinds.setdefault(kind, []).append(f"{stage.stage} in {stage.hybrid}" if several else stage.stage)
     if not analysis.stages:
         return _stage_findings(analysis)
-    subject = "the hybrids" if several else analysis.stages[0].hybrid
-    clauses = [f"{kind}: {some(names, 'stages')}." for kind, names in kinds.items() if names]
-    return [f"The stages of {subject}. {' '.join(clauses)}"]
+    subject = "The hybrids are" if several else f"{analysis.stages[0].hybrid} is"
+    clauses = [kind.format(some(names, "stages")) for kind, names in kinds.items() if names]
+    return [f"{subject} {'; '.join(clauses)}."]
 
 
 def _stage_findings(analysis: Analysis) -> list[str]:

@@ -10,19 +10,28 @@ import os
 import queue
 import random
 import threading
-from collections.abc import Iterator
-from typing import Any, NoReturn, Self
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
-from metaopt.study.running.meter import BudgetSpent, Meter
+from metaopt.study.running.meter import MARGIN, BudgetSpent, Meter
 from metaopt.study.running.outside import Outside
 
-_PATIENCE = 2.0  # seconds that an optimiser with nothing left to spend gets to end by itself
-_MAX_REFUSALS = 100
+_PATIENCE = 2.0  # seconds that an optimiser with nothing left to spend gets to end, or to call again
+_MAX_REFUSALS = 3
 # Raised as a RuntimeError, since SciPy would put its own words in place of a ValueError's.
 _ONE_PROCESS = "fun counts its calls, so it cannot go to another process; run the optimiser with one worker"
 _GLOBAL_GENERATORS = threading.RLock()
+
+
+class _Call(NamedTuple):
+    question: Callable[[Meter], Any]
+    replies: queue.SimpleQueue[Any]  # gets the answer, or None to end the caller
+
+
+class _Ending(NamedTuple):
+    error: BaseException | None
 
 
 def run_outside(optimiser: Outside, meter: Meter, seed: int) -> None:
@@ -36,7 +45,8 @@ def run_outside(optimiser: Outside, meter: Meter, seed: int) -> None:
             optimiser.call(line.fun, meter.bounds, meter.max_evals, seed, constraints)
         except BaseException as error:
             ending = error
-        line.requests.put(ending)
+        line.requests.put(_Ending(ending))
+        line.is_gone.put(True)
 
     line.thread = threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True)
     with _seeded_globals(seed), contextlib.closing(line):
@@ -52,30 +62,30 @@ def _serve(line: "_Line", meter: Meter) -> None:
             if meter.is_spent:
                 return
             continue
-        if not isinstance(request, tuple):
-            if request is not None and not meter.is_spent:
-                raise request
+        if isinstance(request, _Ending):
+            if request.error is not None and not meter.is_spent:
+                raise request.error
             return
-        wants_constraints, x, replies = request
         reply = None
         try:
-            reply = meter.answer(x, wants_constraints)
+            reply = request.question(meter)
         except BudgetSpent:
             return
         finally:
-            replies.put(reply)
+            request.replies.put(reply)
 
 
 class _Line:
-    """Carries calls to the study's thread. A reply of None ends the caller."""
+    """Carries calls to the study's thread."""
 
     thread: threading.Thread
 
     def __init__(self) -> None:
-        # Calls, and at last how the optimiser ended: with None or its error.
-        self.requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self.requests: queue.SimpleQueue[_Call | _Ending] = queue.SimpleQueue()
+        # The optimiser's thread says False at each refusal that it outlives, and True once it has ended or is parked.
+        self.is_gone: queue.SimpleQueue[bool] = queue.SimpleQueue()
         self._lock, self._is_open, self._process = threading.Lock(), True, os.getpid()
-        self._refusals, self._gone = 0, threading.Event()
+        self._refusals, self._is_abandoned = 0, False
 
     def __reduce__(self) -> NoReturn:
         raise RuntimeError(_ONE_PROCESS)
@@ -84,39 +94,43 @@ class _Line:
         """Some libraries copy the problem that holds `fun`."""
         return self
 
-    def fun(self, x: Any) -> Any:
-        return self._ask(False, x)
+    def fun(self, x: Any, *, points: str | None = None) -> Any:
+        return self._ask(lambda meter: meter.fun(x, points))
 
-    def constraints(self, x: Any) -> Any:
-        return self._ask(True, x)
+    def constraints(self, x: Any, *, points: str | None = None, margin: float = MARGIN) -> Any:
+        return self._ask(lambda meter: meter.constraints(x, points, margin))
 
-    def _ask(self, wants_constraints: bool, x: Any) -> Any:
+    def _ask(self, question: Callable[[Meter], Any]) -> Any:
         if os.getpid() != self._process:
             raise RuntimeError(_ONE_PROCESS)
-        replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        call = _Call(question, queue.SimpleQueue())
         with self._lock:
             if self._is_open:
-                self.requests.put((wants_constraints, x, replies))
+                self.requests.put(call)
             else:
-                replies.put(None)
-        if (reply := replies.get()) is not None:
+                call.replies.put(None)
+        if (reply := call.replies.get()) is not None:
             return reply
-        self._refusals += 1
-        # A loop that catches everything sleeps here for good. A pool's thread may not, as Python waits for those.
-        if self._refusals > _MAX_REFUSALS and threading.current_thread() is self.thread:
-            self._gone.set()
-            threading.Event().wait()
+        # A loop that catches everything is parked here for good. A pool's thread may not be, as Python waits for those.
+        if threading.current_thread() is self.thread:
+            self._refusals += 1
+            is_parked = self._is_abandoned or self._refusals > _MAX_REFUSALS
+            self.is_gone.put(is_parked)
+            if is_parked:
+                threading.Event().wait()
         raise BudgetSpent
 
     def close(self) -> None:
+        """Wait until the optimiser is gone, or it would draw from the next run's global generators."""
         with self._lock:
             self._is_open = False
         while not self.requests.empty():
-            if isinstance(request := self.requests.get(), tuple):
-                request[-1].put(None)
-        for _ in range(100):
-            if self.thread.is_alive() and not self._gone.is_set():
-                self.thread.join(_PATIENCE / 100)
+            if isinstance(request := self.requests.get(), _Call):
+                request.replies.put(None)
+        with contextlib.suppress(queue.Empty):
+            while not self.is_gone.get(timeout=_PATIENCE):
+                pass
+        self._is_abandoned = True
 
 
 @contextlib.contextmanager

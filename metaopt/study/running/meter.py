@@ -9,14 +9,19 @@ from metaopt.contract.batch import Batch
 from metaopt.contract.objective import Objective
 from metaopt.contract.status import Status
 from metaopt.engine.books import Books
-from metaopt.errors import UsageError
+from metaopt.errors import UsageError, shorten
 from metaopt.evaluation.serial import Serial
 from metaopt.space.constraints import Constraints
 from metaopt.space.problem import Problem
 from metaopt.space.space import Space
+from metaopt.toolkit import check_number
 from metaopt.toolkit.arrays import Array
 
-_MAX_UNCLAIMED = 10_000
+# Our inequalities have no tolerance, and a solver stops within its own. So it is shown them tighter, by SLSQP's.
+MARGIN = 1e-6
+_MAX_KEPT = 10_000  # points
+_MAX_FREE = 10_000  # answers between two new points; beyond these each is charged, so that any loop ends
+_SAY_WHICH = 'for a point in each column, as from SciPy\'s vectorized=True, add points="columns" to the call'
 
 
 class BudgetSpent(BaseException):
@@ -32,9 +37,12 @@ class Meter:
         self._objective, self._note = Objective(problem, constraints), note
         self.constrained = bool(constraints)
         self.books, self.max_evals = Books(bool(problem.maximize), self.constrained), max_evals
-        self.strays = 0  # points that were not within the box
-        # A point's value and its constraints cost one evaluation together, so the half not yet asked for is kept.
-        self._unclaimed: dict[tuple[bool, bytes], Any] = {}
+        self.strays = 0  # points that were moved onto the box
+        # A point's value and its constraints cost one evaluation together, so what was not asked for is kept.
+        self._unclaimed_values: dict[bytes, float] = {}
+        self._known_excesses: dict[bytes, Array] = {}
+        self._free = 0
+        self._gives_rows = self.space.box.dim == 1  # whether a square batch is known to hold rows
         self._constraint_count = 1
 
     @property
@@ -45,27 +53,59 @@ class Meter:
     def is_spent(self) -> bool:
         return self.books.nfev >= self.max_evals
 
-    def answer(self, given: Any, wants_constraints: bool) -> Any:
-        """The value or the constraints of a point, or of each of several rows."""
-        x, dim = np.array(given, dtype=float, ndmin=1), self.space.box.dim
-        if x.ndim > 2 or x.shape[-1] != dim or not len(x):
-            raise UsageError(f"fun takes a point of {dim} numbers, or several as rows, got shape {x.shape}")
-        rows = np.atleast_2d(x)
+    def fun(self, given: Any, points: str | None) -> Any:
+        """The value of a point, or of several. `points` says whether those are rows or columns."""
+        x = np.array(given, dtype=float, ndmin=1)
+        rows = self._rows(x, points)
         if self.constrained:
-            answers = [self._half(row, wants_constraints) for row in rows]
-            return answers[0] if x.ndim == 1 else np.array(answers)
-        values = self._values(self._evaluate(rows))
+            values = np.array([self._half(row, wants_constraints=False) for row in rows])
+        else:
+            values = self._values(self._evaluate(rows))
         return values.item() if x.ndim == 1 else values
 
-    def _half(self, row: Array, wants_constraints: bool) -> Any:
-        if (kept := self._unclaimed.pop((wants_constraints, row.tobytes()), None)) is not None:
+    def constraints(self, given: Any, points: str | None, margin: float) -> Any:
+        x, margin = np.array(given, dtype=float, ndmin=1), check_number("margin", margin, at_least=0)
+        exact = np.array([self._half(row, wants_constraints=True) for row in self._rows(x, points)])
+        # Whole numbers often meet a limit exactly, and cannot step back from it by a margin.
+        shown = np.where((exact == 0) & self.space.integer.any(), 0.0, exact + margin)
+        return shown[0] if x.ndim == 1 else shown.T if points == "columns" else shown
+
+    def _rows(self, x: Array, points: str | None) -> Array:
+        if points not in (None, "rows", "columns"):
+            raise UsageError(f'points must be "rows" or "columns", got {shorten(points)}')
+        rows, dim = np.atleast_2d(x.T if points == "columns" else x), self.space.box.dim
+        if x.ndim > 2 or rows.shape[1] != dim or not len(rows):
+            hint = f"; {_SAY_WHICH}" * (x.ndim == 2 and len(x) == dim)
+            raise UsageError(
+                f"fun takes a point of {dim} numbers, or several as {points or 'rows'}, got shape {x.shape}{hint}"
+            )
+        if x.ndim == 2 and points is None:
+            if len(x) == dim and not self._gives_rows:
+                raise UsageError(
+                    f'a batch of shape {x.shape} can be read both ways: {_SAY_WHICH}, or else points="rows"'
+                )
+            self._gives_rows = True
+        return rows
+
+    def _half(self, row: Array, wants_constraints: bool) -> float | Array:
+        """Solvers ask for a point's constraints again and again, as for each one in turn; that is free."""
+        key = row.tobytes()
+        kept = self._known_excesses.get(key) if wants_constraints else self._unclaimed_values.pop(key, None)
+        if kept is not None and self._free < _MAX_FREE:
+            self._free += 1
             return kept
+        if key not in self._known_excesses:
+            self._free = 0
         batch = self._evaluate(row[None])
-        halves = {False: self._values(batch).item(), True: self._excesses(batch)}
-        self._unclaimed[not wants_constraints, row.tobytes()] = halves[not wants_constraints]
-        if len(self._unclaimed) > _MAX_UNCLAIMED:
-            del self._unclaimed[next(iter(self._unclaimed))]
-        return halves[wants_constraints]
+        value, excesses = float(self._values(batch)[0]), self._excesses(batch)
+        self._known_excesses[key] = excesses
+        if wants_constraints:
+            self._unclaimed_values[key] = value
+        if len(self._known_excesses) > _MAX_KEPT:
+            oldest = next(iter(self._known_excesses))
+            del self._known_excesses[oldest]
+            self._unclaimed_values.pop(oldest, None)
+        return excesses if wants_constraints else value
 
     def _evaluate(self, asked: Array) -> Batch:
         if self.is_spent:
@@ -75,7 +115,7 @@ class Meter:
         if not ((x >= box.low) & (x <= box.high)).all():
             has_nan = np.isnan(x).any(axis=1)
             inside = np.clip(np.where(np.isnan(x), box.centre, x), box.low, box.high)
-            self.strays += int((inside != x).any(axis=1).sum())
+            self.strays += int(((inside != x).any(axis=1) & ~has_nan).sum())
         batch = Batch(self.space.decode(inside), self.books.nfev)
         for row in () if has_nan is None else np.flatnonzero(has_nan).tolist():
             batch.fail(row, "the point had NaN in it")
@@ -94,6 +134,7 @@ class Meter:
     def _excesses(self, batch: Batch) -> Array:
         """Each is met at 0 or below. A point that failed has none, and misses as many as the last one had."""
         below, near = (batch.details.get(kind, np.empty((1, 0)))[0] for kind in ("inequalities", "equalities"))
-        excesses = np.append(below, np.abs(near) - self._objective.constraints.tolerance)
+        tolerance = self._objective.constraints.tolerance
+        excesses = np.concatenate([below, near - tolerance, -near - tolerance])  # both sides, as |h| has a kink
         self._constraint_count = len(excesses) or self._constraint_count
         return np.fmin(excesses, np.inf) if len(excesses) else np.full(self._constraint_count, np.inf)

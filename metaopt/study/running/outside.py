@@ -17,7 +17,7 @@ from metaopt.evaluation.origin import codes_in, contents, our_packages
 from metaopt.space.constraints import Constraints
 from metaopt.space.problem import Problem
 from metaopt.strategy import Strategy
-from metaopt.study.names import call_text, function_name
+from metaopt.study.names import callable_text, function_name
 
 _GIVEN = ("fun", "bounds", "max_evals", "seed")
 
@@ -28,13 +28,22 @@ class Outside(Strategy):
 
     function: Callable[..., Any]
 
+    def __attrs_post_init__(self) -> None:
+        """By their places alone, a seed could be taken for a budget or an option, and nothing would show it."""
+        signature = inspect.signature(self.function)
+        names = list(signature.parameters)
+        if not _accepts(signature, None, None, max_evals=None, seed=None) or names[0] in _GIVEN[1:]:
+            raise UsageError(
+                f"the outside optimiser {function_name(self.function)} takes ({', '.join(names)}); "
+                "let it take (fun, bounds, max_evals, seed), the last two by these names"
+            )
+
     @property
     def spec(self) -> str:
-        """Its further parameters with their defaults are all that is known of its settings."""
-        further = list(inspect.signature(self.function).parameters.values())[len(_GIVEN) :]
+        """The defaults of its further parameters, and what it was made with, are all that is known of its settings."""
+        further = [one for one in inspect.signature(self.function).parameters.values() if one.name not in _GIVEN]
         options = {one.name: one.default for one in further if one.default is not one.empty}
-        options |= getattr(self.function, "keywords", {})
-        return f"outside: {call_text(function_name(self.function), options)}"
+        return f"outside: {callable_text(self.function, options)}"
 
     @property
     def takes_constraints(self) -> bool:
@@ -42,10 +51,7 @@ class Outside(Strategy):
 
     def call(self, fun: Any, bounds: Any, max_evals: int, seed: int, constraints: Any) -> None:
         further = {"constraints": constraints} if self.takes_constraints else {}
-        if _takes_by_name(self.function):
-            self.function(fun, bounds, max_evals=max_evals, seed=seed, **further)
-        else:
-            self.function(fun, bounds, max_evals, seed, **further)
+        self.function(fun, bounds, max_evals=max_evals, seed=seed, **further)
 
     def check(self, name: str, on: str, problem: Problem, constraints: Constraints, budget: Budget) -> None:
         """Refuse what it could not be compared on fairly."""
@@ -78,7 +84,7 @@ class Outside(Strategy):
 
 
 def is_outside(value: Any) -> bool:
-    """Whether this is such a function, and not a class or a recipe that builds a strategy."""
+    """Whether this has the shape of such a function, and is not a class or a recipe that builds a strategy."""
     if (
         not callable(value)
         or isinstance(value, Component)
@@ -87,20 +93,19 @@ def is_outside(value: Any) -> bool:
         return False
     try:
         signature = inspect.signature(value)
-        further = {"constraints": None} if "constraints" in signature.parameters else {}
-        if _takes_by_name(value):
-            signature.bind(None, None, max_evals=None, seed=None, **further)
-            return True
-        signature.bind(*_GIVEN, **further)
     except (TypeError, ValueError):
         return False
-    first = next(iter(signature.parameters.values()))
-    return first.default is first.empty
+    needs_first = any(one.default is one.empty for one in list(signature.parameters.values())[:1])
+    return _accepts(signature, None, None, max_evals=None, seed=None) or (needs_first and _accepts(signature, *_GIVEN))
 
 
-def _takes_by_name(function: Callable[..., Any]) -> bool:
-    parameters = inspect.signature(function).parameters.values()
-    return {"max_evals", "seed"} <= {one.name for one in parameters if one.kind != one.POSITIONAL_ONLY}
+def _accepts(signature: inspect.Signature, *arguments: Any, **options: Any) -> bool:
+    further = {"constraints": None} if "constraints" in signature.parameters else {}
+    try:
+        signature.bind(*arguments, **options, **further)
+    except TypeError:
+        return False
+    return True
 
 
 _distributions = functools.cache(metadata.packages_distributions)

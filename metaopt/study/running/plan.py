@@ -15,13 +15,13 @@ from metaopt.space.constraints import Constraints
 from metaopt.space.problem import Problem
 from metaopt.space.space import Space
 from metaopt.strategy import Strategy
-from metaopt.study.names import call_text, function_name, named_items, unique
+from metaopt.study.names import callable_text, function_name, named_items, unique
 from metaopt.study.running.ablation import variants
 from metaopt.study.running.outside import Outside, is_outside
-from metaopt.study.running.problems import Subject, read_dims, read_problems
+from metaopt.study.running.problems import Subject, read_dims, read_subjects
 from metaopt.study.running.record import PlannedRun
 from metaopt.study.running.sources import problem_source, release, strategy_source
-from metaopt.study.running.spelling import in_full, populations, with_populations
+from metaopt.study.running.spelling import populations, with_defaults, with_populations
 from metaopt.toolkit import check_integer, check_number
 
 BASELINE = "random"
@@ -66,6 +66,7 @@ class Entrant:
     settings: str  # a spec with every option and population
     populations: list[int]  # that its parts start with
     unseen: list[str]  # what the problem offers that this entrant is not given
+    has_margin: bool  # it is shown the constraints a little tighter than they are
     hybrid: str | None = None  # of an ablated variant, the strategy that it came from
     stage: str | None = None  # and what it lacks
 
@@ -91,6 +92,11 @@ class Plan:
     def runs(self) -> Iterator[Key]:
         """Every run, by problem, then strategy, then seed."""
         return (Key(*names, seed) for names in self.entries for seed in self.seeds)
+
+    def target_on(self, problem: str) -> float | None:
+        """The target is an error if any optimum is known, and then says nothing of the other problems' values."""
+        is_an_error = any(terms.has_optimum for terms in self.terms.values())
+        return self.target if self.terms[problem].has_optimum == is_an_error else None
 
     def entry(self, key: Key) -> Entrant:
         return self.entries[key.strategy, key.problem]
@@ -131,7 +137,7 @@ def make_plan(
     control = None if against is None else _one_of(chosen, "against", against)
     ablated = _ablated(ablate, chosen, [control] if control in named else list(named))
     dims = read_dims(dim)
-    subjects = read_problems(problems, dims, seed)
+    subjects = read_subjects(problems, dims, seed)
     terms, sources, entries = {}, {}, {}
     for subject in subjects:
         problem = subject.build(seed)
@@ -175,7 +181,7 @@ def _read_strategies(strategies: Any) -> dict[str, Strategy]:
     strategy: Strategy
     for label, item in named_items("strategy", strategies):
         if is_outside(item):
-            strategy, name = Outside(item), call_text(function_name(item), getattr(item, "keywords", {}))
+            strategy, name = Outside(item), callable_text(item)
         elif callable(item) and not isinstance(item, type | Strategy):
             raise UsageError(
                 f"expected a strategy, got the function {function_name(item)}; call it if it builds one, "
@@ -238,7 +244,10 @@ def _entries(
     def entrant(strategy: Strategy, form: Strategy, *lineage: str) -> Entrant:
         unseen = [what for what, is_offered in offers.items() if is_offered and isinstance(form, Outside)]
         sized = with_populations(form, dim)
-        return Entrant(strategy, form.spec, strategy_source(form), in_full(sized), populations(sized), unseen, *lineage)
+        source, has_margin = strategy_source(form), isinstance(form, Outside) and bool(settings.constraints)
+        return Entrant(
+            strategy, form.spec, source, with_defaults(sized), populations(sized), unseen, has_margin, *lineage
+        )
 
     entries = [(name, entrant(chosen[name], form)) for name, form in resolved.items()]
     for name in ablated:

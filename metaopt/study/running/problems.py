@@ -11,7 +11,7 @@ from metaopt.compose.spec import make_problem, parse_problem, problem_options
 from metaopt.errors import UsageError, shorten, unknown
 from metaopt.registry import registry
 from metaopt.space.problem import Problem
-from metaopt.study.names import call_text, function_name, named_items, unique, with_dim
+from metaopt.study.names import callable_text, named_items, options_of, unique, with_dim, with_options
 from metaopt.toolkit import check_dim
 
 _FACTORY_OPTIONS = ("dim", "seed", "instance")
@@ -94,7 +94,7 @@ def read_dims(dim: Any) -> Sequence[int]:
     return list(dict.fromkeys(map(check_dim, dim)))
 
 
-def read_problems(problems: Any, dim: int | Sequence[int] | None, seed: int = 0) -> list[Subject]:
+def read_subjects(problems: Any, dim: int | Sequence[int] | None, seed: int = 0) -> list[Subject]:
     """Specs, suites, `Problem` objects and factories as subjects. One that takes a `dim` comes once for each."""
     dims, subjects = read_dims(dim), []
     for one in dims or (None,):
@@ -143,7 +143,7 @@ def _name_of(item: Any, position: int) -> str:
     if isinstance(item, str):
         return " ".join(item.split())
     if isinstance(item, functools.partial):
-        return call_text(function_name(item), item.keywords)
+        return callable_text(item)
     if not isinstance(item, Problem):
         return getattr(item, "__name__", f"problem {position}")
     name = item.name or getattr(item.fun, "__name__", "<lambda>")
@@ -152,11 +152,8 @@ def _name_of(item: Any, position: int) -> str:
 
 def _members(spec: str) -> list[str]:
     """A suite's specs, each with the options that follow the suite's name."""
-    name, bracket, options = spec.strip().partition("(")
-    members = [member.strip() for member in registry().get("suite", name.strip()).value]
-    if not bracket:
-        return members
-    return [f"{m[:-1]}, {options}" if m.endswith(")") else f"{m}({options}" for m in members]
+    name, options = spec.partition("(")[0].strip(), options_of(spec)
+    return [with_options(member.strip(), options) for member in registry().get("suite", name).value]
 
 
 def _check_known(spec: str) -> None:

@@ -27,16 +27,16 @@ def populations(strategy: Strategy) -> list[int]:
     return [size for inner in strategy.children() for size in populations(inner)]
 
 
-def in_full(value: object) -> str:
+def with_defaults(value: object) -> str:
     """A spec that also writes the options that are at their defaults."""
     if isinstance(value, Stages | Layered | Chain):
         joint = " + " if isinstance(value, Stages) else " @ " if isinstance(value, Layered) else " >> "
-        return joint.join(map(in_full, value.children()))
+        return joint.join(map(with_defaults, value.children()))
     if isinstance(value, Outside):
         return value.spec
     if not isinstance(value, Component):
         return repr(value)
-    return write_call(value, in_full, lambda option, _: option is not None or not isinstance(value, Part))
+    return write_call(value, with_defaults, lambda option, _: option is not None or not isinstance(value, Part))
 
 
 def _shares_one(strategy: Strategy) -> bool:

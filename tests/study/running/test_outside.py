@@ -16,6 +16,7 @@ import pytest
 from scipy import optimize
 
 from metaopt import Choice, Integer, Permutation, Problem, Real, UsageError, compare
+from metaopt.study.running import cutoff, meter
 
 BOX = [(-1.0, 2.0)] * 2
 
@@ -114,7 +115,7 @@ def test_a_point_outside_the_box_is_moved_onto_it_and_one_with_nan_is_not_evalua
     study = one_run(straying, Problem(spy, BOX), 3)
     assert (np.array(spy.points).tolist(), answers) == ([[2, -1], [1, 1]], [5, np.inf, 2])
     assert study.runs.nfev.item() == 3
-    assert "it asked for 2 points outside the bounds" in study.verdict
+    assert "it asked for 1 point outside the bounds" in study.verdict
 
 
 def test_it_minimises_a_maximised_and_vectorized_problem():
@@ -143,11 +144,86 @@ def test_a_point_and_its_constraints_cost_one_evaluation_and_feasible_comes_firs
 
     def careful(fun, bounds, max_evals, seed, constraints):
         for x in ([0, 0], [2, 2], [1, 0.5]):
-            answers.append((constraints(x).tolist(), fun(x)))
+            answers.append((constraints(x, margin=0).tolist(), fun(x)))
 
     run = one_run(careful, Problem(Spy(), BOX, constraints=[lambda x: 1 - x[0], lambda x: x[1] - 1])).runs.iloc[0]
     assert answers == [([1, -1], 0), ([-1, 1], 8), ([0, -0.5], 1.25)]
     assert (run.nfev, run.fun, run.status) == (3, 1.25, "ok")
+
+
+LIMITS = [lambda x: 1 - x[0], lambda x: 0.5 - x[1]]
+
+
+def test_a_solver_that_asks_for_each_constraint_in_turn_pays_for_each_point_once():
+    def one_by_one(fun, bounds, max_evals, seed, constraints):
+        each = [{"type": "ineq", "fun": lambda x, at=at: -constraints(x)[at]} for at in range(2)]
+        optimize.minimize(fun, [0.3, 0.2], method="SLSQP", bounds=bounds, constraints=each)
+
+    spy = Spy()
+    run = one_run(one_by_one, Problem(spy, BOX, constraints=LIMITS), 200).runs.iloc[0]
+    assert run.nfev == len({x.tobytes() for x in spy.points})
+    assert run.x == pytest.approx([1 + 1e-6, 0.5 + 1e-6], abs=1e-8)
+
+
+def test_a_loop_on_known_constraints_ends(monkeypatch):
+    monkeypatch.setattr(meter, "_MAX_FREE", 30)
+    answers = []
+
+    def stuck(fun, bounds, max_evals, seed, constraints):
+        while True:
+            answers.append((found := constraints([1, 1], margin=0)).tolist())
+            found += 1
+
+    assert one_run(stuck, Problem(Spy(), BOX, constraints=LIMITS), 5).runs.nfev.item() == 5
+    assert answers == [[0, -0.5]] * 35
+
+
+def test_slsqp_ends_feasible_and_without_the_margin_the_caution_says_by_how_little_it_missed():
+    def slsqp(fun, bounds, max_evals, seed, constraints, **margin):
+        start = np.random.default_rng(seed).uniform(*np.transpose(bounds))
+        limits = {"type": "ineq", "fun": lambda x: -constraints(x, **margin)}
+        optimize.minimize(fun, start, method="SLSQP", bounds=bounds, constraints=limits)
+
+    study = compare(slsqp, "welded-beam", runs=7, max_evals=400, baseline=False)
+    assert set(study.runs.status) == {"ok"}
+    assert study.runs.fun.median() == pytest.approx(1.724852, abs=1e-5)
+    assert "slsqp sees the constraints tighter by 1e-06" in study.details
+
+    def close(fun, bounds, max_evals, seed, constraints):
+        fun([1 - 10.0 ** (-10 + 7 * seed), 1])
+
+    missed = compare(close, Problem(Spy(), BOX, constraints=LIMITS), runs=2, max_evals=1, baseline=False)
+    assert "They missed by 1e-10 to 0.001." in missed.details
+
+
+@pytest.mark.parametrize(
+    ("options", "shown"),
+    [
+        ({"constraints": LIMITS}, [1e-6, -0.5 + 1e-6]),
+        ({"constraints": LIMITS, "integrality": [True, True]}, [0, -0.5 + 1e-6]),
+        ({"constraints": {"type": "eq", "fun": lambda x: x[0]}}, [1 - 1e-4 + 1e-6, -1 - 1e-4 + 1e-6]),
+    ],
+)
+def test_the_margin_spares_whole_numbers_on_a_limit_and_an_equality_has_two_sides(options, shown):
+    answers = []
+    one_run(
+        lambda fun, bounds, max_evals, seed, constraints: answers.extend(constraints([1, 1])),
+        Problem(Spy(), BOX, **options),
+    )
+    assert answers == pytest.approx(shown, abs=1e-12)
+
+
+def test_a_batch_is_read_as_it_is_said_to_be():
+    square, answers = np.array([[1, 2], [0, 1]]), []
+
+    def both(fun, bounds, max_evals, seed, constraints):
+        answers.extend(fun(square, points=kind).tolist() for kind in ("rows", "columns"))
+        answers.append(constraints([[1, 2, 0], [0, 1, 0]], points="columns", margin=0).tolist())
+        fun(square[:1])
+        answers.append(fun(square).tolist())  # it has shown that it gives rows
+
+    one_run(both, Problem(Spy(), BOX, constraints=LIMITS))
+    assert answers == [[5, 1], [1, 5], [[0, -1, 1], [0.5, -0.5, 0.5]], [5, 1]]
 
 
 @pytest.mark.parametrize(
@@ -156,6 +232,8 @@ def test_a_point_and_its_constraints_cost_one_evaluation_and_feasible_comes_firs
         (lambda fun, bounds, max_evals, seed: fun([0, 0]) / 0, Spy(), 1, "ZeroDivisionError"),
         (lambda fun, bounds, max_evals, seed: None, Spy(), 0, "no usable value in 0 evaluations"),
         (visiting([0, 0, 0]), Spy(), 0, "a point of 2 numbers"),
+        (visiting(np.zeros((2, 5))), Spy(), 0, 'vectorized=True, add points="columns"'),
+        (visiting(np.zeros((2, 2))), Spy(), 0, "can be read both ways"),
         (catches_everything, lambda x: {}["key"], 0, "KeyError"),
         (sampler, lambda x: np.nan, 20, "no usable value"),
         (lambda fun, bounds, max_evals, seed: cloudpickle.dumps(fun), Spy(), 0, "cannot go to another process"),
@@ -184,13 +262,22 @@ def test_what_would_be_unfair_is_refused_before_the_first_run(problem, options, 
     assert not (tmp_path / "study").exists()
 
 
-def test_a_function_of_another_shape_is_told_the_right_one():
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda fun, bounds: None,
+        lambda fun, bounds, seed, budget: None,
+        lambda fun, bounds, max_evals, popsize=20: None,
+        lambda bounds, fun, max_evals, seed: None,
+    ],
+)
+def test_a_function_of_another_shape_is_told_the_right_one(function):
     with pytest.raises(UsageError, match=r"\(fun, bounds, max_evals, seed\)"):
-        compare(lambda fun, bounds: None, "sphere")
+        compare(function, "sphere")
 
 
 def test_it_is_said_what_only_the_others_were_given():
-    assert "it is not given the region" in one_run(sampler, Problem(sum, BOX, region=[(0, 1)] * 2)).verdict
+    assert "starts, and it is not." in one_run(sampler, Problem(sum, BOX, region=[(0, 1)] * 2)).verdict
 
 
 def careless(fun, bounds, max_evals, seed):
@@ -206,6 +293,66 @@ def test_the_global_generators_follow_the_seed_and_are_left_as_they_were():
         assert compare(careless, "sphere", workers=pool, **options).runs.x.equals(alone.x)
     assert len({tuple(x) for x in alone.x}) == 4
     assert (np.random.get_state()[1].tolist(), np.random.get_state()[2], random.getstate()) == before  # noqa: NPY002
+
+
+def test_one_that_catches_everything_draws_nothing_from_the_next_runs_generator():
+    steps = []
+
+    def deaf(fun, bounds, max_evals, seed):
+        while True:
+            steps.append(seed)
+            with contextlib.suppress(BaseException):
+                fun(np.random.random(2))  # noqa: NPY002
+
+    runs = compare(deaf, Problem(sum, BOX), runs=2, max_evals=1, baseline=False).runs
+    assert steps == [0] * 5 + [1] * 5  # one answer, three refusals, and the call at which it is parked
+    assert runs.x[1] == np.random.RandomState(1).random(2).tolist()
+
+
+def test_one_that_was_given_up_on_is_parked_at_its_next_call(monkeypatch):
+    monkeypatch.setattr(cutoff, "_PATIENCE", 0.01)
+    wake, lines = threading.Event(), []
+
+    def asleep(fun, bounds, max_evals, seed):
+        lines.append(fun.__self__)
+        fun([0, 0])
+        wake.wait()
+        catches_everything(fun, bounds, max_evals, seed)
+
+    one_run(asleep, Problem(sum, BOX), 1)
+    wake.set()
+    assert lines[0].is_gone.get(timeout=60)
+
+
+class Walker:
+    def __init__(self, step):
+        self.step, self.calls = step, 0
+
+    def __call__(self, fun, bounds, max_evals, seed, scale=1):
+        self.calls += 1
+        fun([0, 0])
+
+
+def test_numpy_options_and_an_objects_settings_are_in_its_name():
+    steps = [np.int64(1), np.float64(0.5), np.array([1, 2]), np.zeros(99), np.ones(99)]
+    entrants = [*map(Walker, steps), functools.partial(Walker(3), scale=np.int64(2))]
+    settings = compare(entrants, Problem(sum, BOX), runs=1, baseline=False).settings
+    names = settings.strategy.tolist()
+    assert names[:3] == ["Walker(step=1)", "Walker(step=0.5)", "Walker(step=[1, 2])"]
+    assert (len(set(names)), names[-1]) == (6, "Walker(step=3, scale=2)")
+    assert settings.spec[0] == "outside: Walker(step=1, scale=1)"
+
+
+@pytest.mark.parametrize("typed", ["theirs.py:walk(step=2)", "mine=theirs.py:walk(step=3)", "theirs.py:walk(step=3)"])
+def test_a_control_may_be_typed_as_its_strategy_was(cli, tmp_path, monkeypatch, typed):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "theirs.py").write_text("def walk(fun, bounds, max_evals, seed, step=1):\n    fun([step])\n")
+    entrants = ["-s", "theirs.py:walk(step=2)", "-s", "mine=theirs.py:walk(step=3)"]
+    options = ["-p", "sphere", "--dim", 1, "--runs", 1, "--max-evals", 1, "--against", typed, "--ablate", typed]
+    said, name = cli("compare", *entrants, *options).out, "mine" if "3" in typed else "walk(step=2)"
+    assert f"Wins, ties and losses of {name}" in said
+    assert f"nothing to leave out of {name}" in said
+    assert "2 rivals need 7" in said
 
 
 def test_its_options_and_its_library_are_on_record(tmp_path):
