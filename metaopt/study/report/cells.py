@@ -14,6 +14,11 @@ def marked(text: str, stands_out: bool) -> str:
     return Marked(text) if stands_out else text
 
 
+def figure(value: float, digits: int) -> str:
+    """With all these significant digits, zeros too, so that a column reads alike."""
+    return f"{value:#.{digits}g}".removesuffix(".") if value else "0"
+
+
 def telling_digits(values: Iterable[float], fewest: int = 3, kind: str = "g") -> int:
     """The precision, in a format of this kind, at which no two values that differ read the same."""
     distinct = {float(f"{value:.{_MOST_DIGITS}g}") for value in values if math.isfinite(value)}

@@ -4,25 +4,25 @@ from collections.abc import Sequence
 
 from metaopt.study.analysis.standings import Analysis, Standing
 from metaopt.study.analysis.statistics import ALPHA, PairTest
-from metaopt.study.report.cells import marked, telling_digits
+from metaopt.study.report.cells import figure, marked, telling_digits
 from metaopt.study.report.table import Table
 
 METHOD = "Wilcoxon signed-rank tests at 5% with Holm's correction"
 SHOWN = "significant"
 TEST_HEADER = ("won", "tied", "lost", "effect", "p", "p (Holm)", "finding")
-TEST_NOTE = f"{METHOD}. The effect is the share won, a tie counting half."
 
 
 def tests(analysis: Analysis, problems: Sequence[str]) -> Table:
     rows = [[problem, *row] for problem in problems for row in _test_rows(analysis.by_problem[problem])]
     header = ["problem", "strategy", "against", *TEST_HEADER]
-    return Table("Pairs of strategies, run by run", header, rows, 3, TEST_NOTE, SHOWN)
+    return Table("Pairs of strategies, run by run", header, rows, 3, test_note(rows), SHOWN)
 
 
 def across(analysis: Analysis) -> Table:
     header = ["strategy", "against", *TEST_HEADER]
-    note = f"{TEST_NOTE} A problem is won by winning more of its runs."
-    return Table("Pairs of strategies, problem by problem", header, _test_rows(analysis.across), 2, note, SHOWN)
+    rows = _test_rows(analysis.across)
+    note = f"{test_note(rows)} A problem is won by winning more of its runs."
+    return Table("Pairs of strategies, problem by problem", header, rows, 2, note, SHOWN)
 
 
 def wins(analysis: Analysis) -> Table:
@@ -37,14 +37,25 @@ def wins(analysis: Analysis) -> Table:
     note = f"Problems on which {plan.control} is better, not shown to differ and worse, by {METHOD}."
     if not analysis.by_problem[plan.problems[0]].decidable:
         note += " The runs are too few for any but ties."
+    note += " Under each dimension stand its wins/ties/losses." * bool(by_dim)
     note += " The last two columns are the test across the problems." * (len(plan.problems) > 1)
+    note += _too_few(rows)
     header = ["against", "wins", "ties", "losses", *by_dim, *TEST_HEADER[-2:]]
     return Table(f"Wins, ties and losses of {plan.control}", header, rows, 1, note, SHOWN)
 
 
+def test_note(rows: list[list[str]]) -> str:
+    return f"{METHOD}. The effect is the share won, a tie counting half.{_too_few(rows)}"
+
+
+def _too_few(rows: list[list[str]]) -> str:
+    is_found = any(row[-1] == "too few" for row in rows)
+    return " Too few: with so few runs or problems, even winning all would not be significant." * is_found
+
+
 def test_cells(test: PairTest) -> list[str]:
     # A p just under the level must not read as the level itself.
-    p_values = [f"{p:.{telling_digits([p, ALPHA], 2)}g}" for p in (test.p, test.p_holm)]
+    p_values = [figure(p, telling_digits([p, ALPHA], 2)) for p in (test.p, test.p_holm)]
     figures = [*map(str, (test.won, test.tied, test.lost)), f"{test.effect:.2f}", *p_values]
     return [*figures, marked(test.finding, test.finding in ("better", "worse"))]
 

@@ -6,11 +6,11 @@ TeX is not at hand to measure, so widths are estimated, in ems and on the wide s
 import itertools
 import math
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from metaopt.study.report.cells import Marked
+from metaopt.study.report.escaping import escaped
 
 Rows = Sequence[Sequence[str]]
 
@@ -26,34 +26,20 @@ _TINY = _Size(r"\scriptsize", 42, 0.7)
 _LABELS, _LABEL, _HEADER, _FIGURE = 13.0, 10.0, 6.5, 12.0  # wider than these, text may be wrapped
 _LITTLE = 3.5
 _LINES_A_FLOAT, _LINES_KEPT_TOGETHER = 32, 12
+_NO_PAGE_BREAK = "*"  # after a row's end
 
 _WIDTHS = {" .,:;!'`|il[]": 0.31, "fjrtsI()-": 0.41, "mw%&@#+=<>": 0.84, "MW": 1.03}
-_ESCAPES = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    **{character: f"{{{character}}}" for character in "[]*"},  # or they would be arguments of the row's end
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r"\texttt{\char34}",
-    "`": "{}`",  # after ! or ? it would form a ligature
-}
-_GREEK = re.compile(
-    r"GREEK (?:SMALL LETTER (?!OMICRON)([A-Z]+)|CAPITAL LETTER (GAMMA|DELTA|THETA|LAMDA|PI|SIGMA|PHI|OMEGA))"
-)
 _NUMBER = re.compile(r"(<?)(-?[\d,]*\.?\d+|inf)(?:e([+-]\d+))?(?: \(([+=-])\))?")
 _MARK = re.compile(r"\(([+=-])\)")
 
 
-def latex(title: str, note: str, header: Sequence[str], rows: Rows, labels: int) -> str:
+def latex(label: str, title: str, note: str, header: Sequence[str], rows: Rows, labels: int) -> str:
     """A float, or longtables if that would not fit a page. Columns that find no room go on in a further block."""
     layout = _Layout(header, rows, labels)
     size, blocks = layout.blocks()
     pieces = [layout.block(size, columns) for columns in blocks]
     explained = _MARK.sub(r"($\1$)", _text(f"{title}. {note}", _LABELS))
-    caption = rf"\caption[{_text(title)}]{{{explained}}}"
+    caption = rf"\caption[{_text(title)}]{{{explained}}}\label{{{label}}}"
     setup = rf"\sloppy{size.command}\setlength{{\tabcolsep}}{{{size.gap / 2:g}em}}"
     if sum(piece.lines for piece in pieces) <= _LINES_A_FLOAT:
         lines = [r"\begin{table}[htbp]", r"\centering", caption, r"\smallskip", setup]
@@ -93,7 +79,8 @@ class _Layout:
             word = max(map(_width, name.split()), default=0)
             self.natural.append(max(body, _width(name)))
             widest = min(_LABEL, _LABELS / self.labels) if is_label else _FIGURE
-            self.least.append(max(min(body, widest), min(word, _HEADER), min(_width(name), _HEADER / 2)))
+            letter = max(map(_character_width, name), default=0)
+            self.least.append(max(min(body, widest), min(word, _HEADER), min(_width(name), _HEADER / 2), letter))
 
     def blocks(self) -> tuple[_Size, list[list[int]]]:
         every = list(range(len(self.header)))
@@ -130,10 +117,10 @@ class _Layout:
                 ]
             tall = sum(map(height, rows))
             is_whole = bool(heading) and tall <= _LINES_KEPT_TOGETHER
-            body += [
-                line(row) + "*" * (at < len(rows) and (is_whole or at + 1 == len(rows)))
-                for at, row in enumerate(rows, 1)
-            ]
+            for at, row in enumerate(rows, 1):
+                # A short group stays on one page, and no group leaves its last row alone on the next.
+                holds_next = at < len(rows) if is_whole else at == len(rows) - 1
+                body.append(line(row) + (_NO_PAGE_BREAK if holds_next else ""))
             lines += tall + 2 * bool(heading)
         alignment = "".join("l" if column < self.labels else "r" for column in columns)
         return _Block(f"@{{}}{alignment}@{{}}", [r"\toprule", line(self.header, True), r"\midrule"], body, lines)
@@ -157,6 +144,8 @@ def _cell(cell: str, room: float, is_figure: bool, is_header: bool) -> str:
     number = _NUMBER.fullmatch(cell) if is_figure and not is_header else None
     is_wrapped = not number and _cell_width(cell, False) > room + 0.01
     text = _number(*number.groups()) if number else _text(cell, room if is_wrapped else math.inf)
+    if is_figure and not is_header:
+        text = _MARK.sub(r"($\1$)", text)
     if isinstance(cell, Marked):
         text = rf"{{\bfseries\boldmath {text}}}" if number else rf"\textbf{{{text}}}"
     text = r"\quad " * cell.startswith(" ") + text
@@ -175,7 +164,7 @@ def _number(below: str, digits: str, power: str | None, mark: str | None) -> str
 
 def _text(text: str, room: float = math.inf) -> str:
     """Escaped, with places to break in each word that is wider than `room`."""
-    words = [r"\allowbreak{}".join(map(_escaped, _pieces(word, room))) for word in text.split()]
+    words = [r"\allowbreak{}".join(map(escaped, _pieces(word, room))) for word in text.split()]
     return " ".join(words)
 
 
@@ -184,21 +173,8 @@ def _pieces(word: str, room: float) -> Iterator[str]:
         yield word
         return
     for part in re.findall(r"[^_(,/:=-]*[_(,/:=-]+|.+", word):
-        step = len(part) if _width(part) <= room else max(int(room / 2), 1)
+        step = len(part) if _width(part) <= room else max(int(room / max(2, *map(_character_width, part))), 1)
         yield from (part[at : at + step] for at in range(0, len(part), step))
-
-
-def _escaped(text: str) -> str:
-    escaped = "".join(_ESCAPES.get(character) or _greek(character) for character in text)
-    return re.sub(r"(?<![^=(])'(?=\w)", "`", re.sub("-(?=-)", "-{}", escaped))
-
-
-def _greek(character: str) -> str:
-    """pdfLaTeX has these in formulas only, and evolution strategies are named with them."""
-    if not (letter := _GREEK.fullmatch(unicodedata.name(character, ""))):
-        return character
-    name = (letter[1] or letter[2]).lower().replace("lamda", "lambda")
-    return f"$\\{name if letter[1] else name.title()}$"
 
 
 def _cell_width(cell: str, is_figure: bool) -> float:
@@ -217,5 +193,7 @@ def _width(text: str) -> float:
 
 
 def _character_width(character: str) -> float:
+    if not character.isascii() and (code := f"[U+{ord(character):04X}]") in escaped(character):
+        return _width(code)
     usual = 0.5 if character.isdigit() else 0.54 if character.isascii() and not character.isupper() else 0.78
     return next((width for characters, width in _WIDTHS.items() if character in characters), usual)

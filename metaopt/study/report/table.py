@@ -24,6 +24,7 @@ class Table:
     labels: int = 1
     note: str = ""
     marked: str = ""  # what the cells that stand out are
+    name: str = ""  # its LaTeX label is tab:name; without one, the title's words stand in
 
     def __str__(self) -> str:
         from rich import console, table, text
@@ -53,7 +54,8 @@ class Table:
 
     def to_latex(self) -> str:
         """A whole table with its caption, as wide as a portrait page at most. It needs booktabs and longtable."""
-        return latex(self.title, self.explanation(), self.header, self.rows, self.labels)
+        label = "tab:" + "-".join(re.findall(r"[a-z0-9]+", (self.name or self.title).lower()))
+        return latex(label, self.title, self.explanation(), self.header, self.rows, self.labels)
 
 
 def _markdown(text: str) -> str:

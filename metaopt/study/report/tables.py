@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterable, Sequence
 
+import attrs
+
 from metaopt.study.analysis.standings import SOLVED, Analysis, Sample, Standing
 from metaopt.study.names import counted, some_problems
 from metaopt.study.report import findings
-from metaopt.study.report.cells import marked, telling_digits
+from metaopt.study.report.cells import figure, marked, telling_digits
 from metaopt.study.report.table import Table
 
 _DETAILED_PROBLEMS = 4  # with more, the terminal shows medians alone
@@ -38,7 +40,7 @@ def all_tables(analysis: Analysis) -> dict[str, Table]:
         tables["across"] = findings.across(analysis)
     if analysis.stages:
         tables["ablation"] = ablation(analysis)
-    return tables
+    return {name: attrs.evolve(table, name=name) for name, table in tables.items()}
 
 
 def medians(analysis: Analysis) -> Table:
@@ -66,7 +68,7 @@ def summary(analysis: Analysis, problems: Sequence[str]) -> Table:
     rows = []
     for (name, problem), sample in samples.items():
         rivals = [samples[other, problem] for other in analysis.plan.strategies]
-        digits = _digits(rivals)
+        digits = max(_enough(sample, column) for column in zip(*(one.quartiles for one in rivals), strict=True))
         first, third = (_loss(sample, loss, digits) for loss in sample.quartiles[[0, 2]])
         if sample.terms.maximize and not sample.terms.has_optimum:
             first, third = third, first
@@ -92,13 +94,13 @@ def statistics(analysis: Analysis, problems: Sequence[str]) -> Table:
     spreads, mishaps, rows = {key: s.spread for key, s in samples.items()}, _mishaps(samples.values()), []
     for (name, problem), sample in samples.items():
         own, rivals = spreads[name, problem], [spreads[other, problem] for other in analysis.plan.strategies]
-        means, _, bests, worsts = zip(*rivals, strict=True)
+        means, stds, bests, worsts = zip(*rivals, strict=True)
         digits = max(_enough(sample, column) for column in (means, bests, worsts))
         mean, best, worst = (_loss(sample, loss, digits) for loss in (own.mean, own.best, own.worst))
         is_least = own.mean == min((one for one in means if not math.isnan(one)), default=math.nan)
         cells = [
             marked(mean, is_least and len(rivals) > 1),
-            "-" if math.isnan(own.std) else f"{own.std:.3g}",
+            "-" if math.isnan(own.std) else figure(own.std, telling_digits(stds)),
             best,
             worst,
         ]
@@ -112,7 +114,7 @@ def statistics(analysis: Analysis, problems: Sequence[str]) -> Table:
 def success(analysis: Analysis, problems: Sequence[str]) -> Table:
     rows, runs = [], len(analysis.plan.seeds)
     for (name, problem), sample in _samples(analysis, problems).items():
-        if (found := sample.success(analysis.plan.target)) is not None:
+        if (found := sample.success(analysis.plan.target_on(problem))) is not None:
             figures = [f"{found.runs}/{runs}", f"{found.rate:.{telling_digits([0, 1 / runs], 2, 'f')}f}"]
             cells = [f"{found.target:.12g}", *figures, f"{found.expected_evaluations:,.0f}"]
             rows.append([_titled(analysis, problem, problems), name, *cells])
@@ -134,7 +136,7 @@ def ablation(analysis: Analysis) -> Table:
             both = [_median(sample, _digits(pair)) for sample in pair]
             rows.append([stage.hybrid, stage.stage, problem, *both, *findings.test_cells(test)])
     header = ["hybrid", "stage", "problem", "median with", "median without", *findings.TEST_HEADER]
-    note = f"Better means better with the stage. {findings.TEST_NOTE}"
+    note = f"Better means better with the stage. {findings.test_note(rows)}"
     return Table("Each hybrid against itself without one stage", header, rows, 3, note, findings.SHOWN)
 
 
@@ -150,7 +152,10 @@ def settings(analysis: Analysis) -> Table:
             is_a_dim = problems == [problem for problem, terms in plan.terms.items() if terms.dim == dim]
             where = "all" if len(forms) == 1 else f"all in {dim}-D" if is_a_dim else some_problems(problems)
             rows.append([name, where, ", ".join(map(str, plan.entries[name, problems[0]].populations)), spec])
-    note = "The population is the one that each part starts with. None leaves an option off, or to the operator's rule."
+    note = (
+        "The population is the one that each part starts with. "
+        "An option that is None is either switched off or set by the operator itself."
+    )
     return Table("Settings of the strategies", ["strategy", "problems", "population", "in full"], rows, 4, note)
 
 
@@ -188,7 +193,7 @@ def _mishaps(samples: Iterable[Sample]) -> list[str]:
 
 def _metric(sample: Sample, name: str, rivals: Sequence[Sample]) -> str:
     digits = telling_digits((one.metrics[name] for one in rivals if name in one.metrics), 4)
-    return f"{sample.metrics[name]:.{digits}g}" if name in sample.metrics else ""
+    return figure(sample.metrics[name], digits) if name in sample.metrics else ""
 
 
 def _digits(samples: Sequence[Sample]) -> int:
@@ -208,10 +213,9 @@ def _enough(sample: Sample, losses: Sequence[float]) -> int:
 
 def _median(sample: Sample, digits: int, name: str = "", standing: Standing | None = None) -> str:
     loss, violation = sample.median
-    if loss == math.inf:
-        return "failed" if violation == math.inf else "infeasible"
-    text = _loss(sample, loss, digits)
-    return text if standing is None else _placed(text, name, standing)
+    mishap = "failed" if violation == math.inf else "infeasible"
+    text = mishap if loss == math.inf else _loss(sample, loss, digits)
+    return text if standing is None else _placed(text, name, standing, loss < math.inf)
 
 
 def _loss(sample: Sample, loss: float, digits: int) -> str:
@@ -219,11 +223,11 @@ def _loss(sample: Sample, loss: float, digits: int) -> str:
         return "-"
     if sample.terms.has_optimum and loss <= SOLVED:
         return "<1e-08"
-    return f"{float(sample.shown(loss)):.{digits}g}"
+    return figure(float(sample.shown(loss)), digits)
 
 
-def _placed(text: str, name: str, standing: Standing) -> str:
-    is_best = name in standing.best
+def _placed(text: str, name: str, standing: Standing, is_a_figure: bool = True) -> str:
+    is_best = is_a_figure and name in standing.best
     if standing.control is None:
         mark = _UNBEATEN if not is_best and name in standing.leaders else ""
     else:

@@ -35,7 +35,7 @@ def test_mean_deviation_extremes_and_expected_evaluations():
     row = study.summary.iloc[0]
     assert [row["mean"], row["std"], row.best, row.worst] == pytest.approx([2.25, math.sqrt(32.75 / 3), 1e-8, 7])
     assert (row.success_rate, row.expected_evaluations) == (0.5, (10 + 5 + 10 + 3) / 2)
-    assert study.tables["statistics"].rows == [["p", "w", "2.25", "3.3", "<1e-08", "7"]]
+    assert study.tables["statistics"].rows == [["p", "w", "2.25", "3.30", "<1e-08", "7.00"]]
     assert study.tables["success"].rows == [["p", "w", "1e-08", "2/4", "0.50", "14"]]
 
 
@@ -57,7 +57,46 @@ def test_a_failed_run_is_the_worst_and_stays_out_of_the_mean():
 def test_medians_that_differ_late_get_the_digits_to_show_it():
     entrants = {name: scripted([at]) for name, at in {"a": 1.23411, "b": 1.23419, "c": 90}.items()}
     study = compare(entrants, {"p": Problem(sum, LINE, optimum=0)}, runs=1, max_evals=1, baseline=False)
-    assert study.tables["medians"].rows[0] == ["p", "1.2341", "1.2342", "90"]
+    assert study.tables["medians"].rows[0] == ["p", "1.2341", "1.2342", "90.000"]
+
+
+def test_quartiles_and_deviations_get_their_digits_too():
+    ends = {"a": [1.0001, 1.0001, 1.5, 2, 2], "b": [1.0002, 1.0002, 1.7, 2, 2], "c": [1.0002, 1.0002, 1.5, 2, 2]}
+    entrants = {name: scripted(*([at] for at in points)) for name, points in ends.items()}
+    tables = compare(entrants, Problem(sum, LINE, optimum=0), runs=5, max_evals=1, baseline=False).tables
+    rows = {row[1]: row[2:5] for row in tables["summary"].rows}
+    assert (rows["a"], rows["b"]) == (["1.5000", "1.0001", "2.0000"], ["1.7000", "1.0002", "2.0000"])
+    deviations = {row[1]: row[3] for row in tables["statistics"].rows}
+    assert (deviations["a"], deviations["c"]) == ("0.5000", "0.4999")
+
+
+def test_an_infeasible_or_failed_median_keeps_its_mark():
+    def outside(fun, bounds, max_evals, seed, constraints):
+        fun([100])
+
+    def broken(fun, bounds, max_evals, seed, constraints):
+        raise ValueError
+
+    problem = Problem(sum, LINE, constraints=lambda x: x[0] - 99)
+    medians = compare(["de", outside, broken], problem, runs=7, max_evals=9, baseline=False, against="de").tables[
+        "medians"
+    ]
+    assert medians.rows[0][2:] == ["infeasible (+)", "failed (+)"]
+    assert "infeasible ($+$)" in medians.to_latex()
+
+
+def test_a_target_that_is_an_error_is_no_value_for_other_problems():
+    problems = {"known": Problem(sum, LINE, optimum=0), "unknown": Problem(sum, LINE)}
+    study = compare({"w": scripted([1])}, problems, runs=1, max_evals=1, baseline=False, target=2)
+    assert study.summary.success_rate.tolist() == pytest.approx([1, math.nan], nan_ok=True)
+    assert [row[0] for row in study.tables["success"].rows] == ["known"]
+
+
+def test_captions_explain_the_counts_by_dimension_and_too_few():
+    tables = compare("de", "sphere", dim=[2, 3], runs=1, max_evals=1, against="de").tables
+    assert "wins/ties/losses" in tables["wins"].note
+    assert all("Too few: " in tables[name].note for name in ("wins", "tests", "across"))
+    assert r"\label{tab:wins}" in tables["wins"].to_latex()
 
 
 def test_wins_ties_and_losses_of_a_control():
@@ -71,8 +110,8 @@ def test_wins_ties_and_losses_of_a_control():
     medians = study.tables["medians"]
     assert dict(zip(medians.header, medians.rows[1], strict=True)) == {
         "problem": "down, best value (higher is better)",
-        "mine": "10",
-        "low": "5 (+)",
+        "mine": "10.00",
+        "low": "5.000 (+)",
         "mixed": "0 (=)",
     }
     assert "($+$): mine is better" in medians.to_latex()
@@ -100,6 +139,7 @@ def test_many_stages_and_cautions_take_a_line_each():
     lines = [line for line in study.verdict.splitlines() if line]
     assert len(lines) <= 6
     assert lines[-1] == "Note that 7 strategies had failed runs (IndexError: tuple index out of range)."
+    assert lines[-2].startswith("The hybrids are ")
     assert "In a, levy" in study.details
 
 

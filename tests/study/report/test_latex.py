@@ -6,6 +6,7 @@ import pytest
 
 from metaopt import Problem, Table, compare
 from metaopt.study.report.cells import Marked, telling_digits
+from metaopt.study.report.escaping import escaped
 
 NAMES = [
     "(μ+λ)-ES & friends_100%",
@@ -15,7 +16,7 @@ NAMES = [
     'say "hi" -- it\'s !`',
     "*",
     "1e-03",
-    "BIPOP-CMA-ES",
+    "BIPOP-CMA-ES Ξ≥f₁ ą 中文",
 ]
 
 
@@ -24,6 +25,20 @@ def test_figures_become_mathematics_and_names_stay_text():
     body = Table("T", list("abcdefg"), rows).to_latex()
     cells = r"1e-03 & $1.25{\times}10^{-7}$\,($+$) & {\bfseries\boldmath ${<}10^{-8}$} & $-2{\times}10^{11}$"
     assert cells + r" & $12{,}000$ & $\infty$ & failed \\" in body
+
+
+def test_names_beyond_ascii():
+    assert escaped("ΞΨ\u03a5≥f₁é") == r"$\Xi$$\Psi$$\Upsilon$$\geq$f\textsubscript{1}é"
+    assert "[U+4E2D]" in escaped("中")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_every_character_compiles(tmp_path):
+    characters = filter(str.isprintable, map(chr, [*range(33, 0x3100), 0xFB01, 0x1D6FC, 0x1F600]))
+    body = "\n\n".join(map(escaped, characters))
+    (tmp_path / "page.tex").write_text(rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}", "utf-8")
+    command = ["pdflatex", "-halt-on-error", "-draftmode", "-interaction=nonstopmode", "-no-shell-escape", "page.tex"]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=120).returncode == 0
 
 
 def test_the_caption_explains_only_the_marks_that_are_there():

@@ -157,4 +157,4 @@ def test_only_the_best_is_bold():
             return np.full((size, 1), self.at)
 
     study = metaopt.compare({"a": Stay(), "b": Stay(0.5), "c": Stay(1)}, values, runs=8, baseline=False)
-    assert "| **3.5** | 4 (=) | 9 |" in study.tables["medians"].to_markdown()
+    assert "| **3.500** | 4.000 (=) | 9.000 |" in study.tables["medians"].to_markdown()
