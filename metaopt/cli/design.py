@@ -7,13 +7,13 @@ from typing import Any
 import click
 
 from metaopt.cli import chosen_workers, userfile
-from metaopt.cli.studies import problem_options, read_problems, work_options, working
+from metaopt.cli.studies import problem_flags, read_problems, work_options, working
 from metaopt.contract.component import name_of
 from metaopt.registry import registry
 
 
 @click.command("design")
-@problem_options
+@problem_flags
 @click.option("--max-evals", type=int, help="A run's evaluations. Default: the problem's, or 2,000 a variable.")
 @click.option("--runs", default=3000, show_default=True, help="The search's whole budget; the verdict's come on top.")
 @click.option("--seed", default=0, show_default=True, help="Of the search, and of which instances are held out.")
