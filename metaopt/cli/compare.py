@@ -41,6 +41,7 @@ _UNNAMED = "\n"  # a bare --ablate; no strategy can have this name
 )
 @click.option("--details", is_flag=True, help="Print all findings and cautions, which the verdict sums up.")
 @work_options
+@click.option("--timeout", type=float, help="The seconds after which a run is killed, and has failed.")
 @click.option("--retry-failed", is_flag=True, help="Repeat the runs that --out holds as failed.")
 def command(
     strategies: tuple[str, ...],

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from metaopt.engine.budget import Budget
+from metaopt.evaluation.choose import check_timeout
 from metaopt.study.result import Study
 from metaopt.study.running.execute import Runner
 from metaopt.study.running.folder import Folder
@@ -30,6 +31,7 @@ def compare(
     ablate: bool | str | Sequence[str] = False,
     workers: Any = 1,
     isolate: bool = False,
+    timeout: float | None = None,
     out: str | os.PathLike[str] | None = None,
     report: bool = True,
     retry_failed: bool = False,
@@ -51,6 +53,7 @@ def compare(
         without one all that `strategies` names.
     workers: a number of processes (-1 for one a core), a `concurrent.futures.Executor` or a Dask `Client`.
     isolate: use another process even for one worker, so that a run that kills it only counts as failed.
+    timeout: the seconds after which a run is killed, and has failed. It needs `workers` as a number.
     out: a folder that keeps each run as it ends. The same call again does only what is missing.
     report: write the tables, the figures and `report.html` to `out`.
     retry_failed: repeat the runs that `out` holds as failed.
@@ -59,7 +62,7 @@ def compare(
     flags = {"baseline": baseline, "isolate": isolate, "report": report}
     for name, flag in (flags | {"retry_failed": retry_failed, "same_objective": same_objective}).items():
         check_flag(name, flag)
-    runner = Runner(workers, isolate)
+    runner = Runner(workers, isolate, check_timeout(timeout))
     budget = Budget(max_evals, max_iters)
     plan = make_plan(strategies, problems, dim, runs, seed, budget, baseline, ablate, against, target)
     with contextlib.nullcontext() if out is None else Folder(out, plan) as folder:
@@ -75,7 +78,8 @@ def compare(
                     folder.add(key, records[key])
                 show(len(records) - taken)
 
-            runner.run({key: plan.planned(key) for key in missing}, keep)
+            killed = RunRecord(status="failed", message=f"it was killed at the timeout of {timeout or 0:.3g} s")
+            runner.run({key: plan.planned(key) for key in missing}, keep, killed)
         study = Study(plan, records, [] if folder is None else folder.notes)
         if folder is not None:
             folder.write_table(study._scored)

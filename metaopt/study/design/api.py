@@ -8,7 +8,7 @@ from typing import Any
 from metaopt.compose.spec import parse_strategy
 from metaopt.engine.budget import Budget
 from metaopt.errors import UsageError
-from metaopt.evaluation.choose import check_timeout
+from metaopt.evaluation.choose import MAX_TIMEOUT, check_timeout
 from metaopt.strategy import Strategy
 from metaopt.study.api import compare
 from metaopt.study.design.arena import Arena
@@ -26,6 +26,7 @@ from metaopt.toolkit.terminal import progress_bar
 MIN_SEARCH, MAX_SEARCH = 20, 200_000
 # A seed picks one of 100,000 instances. The verdict's lie in the lower half, and the search's in the upper.
 _UPPER_HALF, _STRIDE, _STARTS = 50_000, 100, 300
+_PATIENCE = 3  # a verdict is to end only the runs that hang, not those that are slow
 
 
 def design(
@@ -82,6 +83,7 @@ def design(
             winner = search.run()
         if folder is not None:
             folder.write_text(SPEC, winner.spec)
+        deadline = search.arena.deadline()
         entrants = _entrants(winner, search.rivals)
         control = next(iter(entrants))
         study = compare(
@@ -96,6 +98,7 @@ def design(
             ablate=[control],
             workers=workers,
             isolate=isolate,
+            timeout=deadline and min(_PATIENCE * deadline, MAX_TIMEOUT),
             out=None if folder is None else folder.path / VERDICT,
             report=report,
             same_objective=same_objective,

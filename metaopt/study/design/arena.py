@@ -13,7 +13,7 @@ from metaopt.study.analysis.standings import Sample
 from metaopt.study.design.attempt import Attempt, Attempts
 from metaopt.study.design.candidate import Candidate, Instance
 from metaopt.study.design.folder import DesignFolder
-from metaopt.study.running.execute import KILLED, Runner, Shift
+from metaopt.study.running.execute import Runner, Shift
 from metaopt.study.running.plan import Key, Plan, settings_for
 from metaopt.study.running.record import LOST, RunRecord
 from metaopt.study.running.volumes import with_volumes
@@ -97,9 +97,9 @@ class Arena:
         return places
 
     def deadline(self, limits: Iterable[float] | None = None) -> float | None:
-        """The seconds after which a run under these limits, by default any, is taken to hang."""
+        """The seconds after which a run under these limits, by default any, is killed; None if it cannot be."""
         longest = max(self._limits.values() if limits is None else limits, default=math.inf) + self._longest
-        return None if longest == math.inf else min(_GRACE + 2 * longest, MAX_TIMEOUT)
+        return None if longest == math.inf or not self._shift.can_kill else min(_GRACE + 2 * longest, MAX_TIMEOUT)
 
     def _pacing(self, instances: Sequence[Instance]) -> list[tuple[Candidate, Instance]]:
         firsts = {one.problem: one for one in reversed(instances) if one.problem not in self._limits}
@@ -116,7 +116,7 @@ class Arena:
 
         def keep(key: tuple[str, str, int], result: Attempt | None) -> None:
             candidate, instance = wanted[key]
-            attempt = _HUNG if result is KILLED else result or Attempt(LOST, "died")
+            attempt = result or Attempt(LOST, "died")
             if self._folder is not None:
                 self._folder.add(candidate, instance, limits[instance], attempt)
             note(candidate, instance, attempt)
@@ -127,7 +127,7 @@ class Arena:
                 note(candidate, instance, stored)
             else:
                 calls[key] = self._attempts.pack(candidate.strategy), *instance, limits[instance]
-        self._shift.run(calls, keep, self.deadline(limits.values()))
+        self._shift.run(calls, keep, self.deadline(limits.values()), _HUNG)
 
 
 def _missing(candidates: Sequence[Candidate], instances: Sequence[Instance]) -> list[tuple[Candidate, Instance]]:

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from metaopt.errors import UsageError
 from metaopt.evaluation.choose import choose_workers
 from metaopt.evaluation.failures import EvaluationTimeoutError, ShippingError, WorkerLostError
 from metaopt.evaluation.remote import Done, Failure, Work
@@ -13,18 +14,21 @@ from metaopt.evaluation.workers.pool import Job, Pool
 
 Keep = Callable[[Any, Any], None]
 
-KILLED = object()  # the result of a call that outlasted its timeout
-
 
 class Runner:
-    def __init__(self, workers: Any, isolate: bool) -> None:
-        self.hire, self.may_stay = choose_workers(workers, isolate), workers == 1
-        self.can_kill = isinstance(workers, numbers.Real)
+    def __init__(self, workers: Any, isolate: bool, timeout: float | None = None) -> None:
+        self.hire, self._timeout = choose_workers(workers, isolate or timeout is not None), timeout
+        self.may_stay, self.owns_workers = workers == 1 and timeout is None, isinstance(workers, numbers.Real)
+        if timeout is not None and not self.owns_workers:
+            raise UsageError(f"timeout needs workers that can be killed, and a {type(workers).__name__}'s cannot")
 
-    def run(self, tasks: Mapping[Any, Callable[[], Any]], keep: Keep) -> None:
-        """Call each task, and `keep` its key and result as it ends. One that kills its process twice gives None."""
+    def run(self, tasks: Mapping[Any, Callable[[], Any]], keep: Keep, killed: Any = None) -> None:
+        """Call each task, and `keep` its key and result as it ends. One that kills its process twice gives None.
+
+        So does one that outlasts the timeout, unless `killed` is given to stand for it.
+        """
         with contextlib.closing(Shift(self, lambda key: tasks[key]())) as shift:
-            shift.run({key: (key,) for key in tasks}, keep)
+            shift.run({key: (key,) for key in tasks}, keep, self._timeout, killed)
 
     def results(self, tasks: Mapping[Any, Callable[[], Any]]) -> dict[Any, Any]:
         found: dict[Any, Any] = {}
@@ -39,7 +43,11 @@ class Shift:
         self._runner, self._hire, self._work = runner, runner.hire, work
         self._pool: Pool | None = None
 
-    def run(self, calls: Mapping[Any, tuple[Any, ...]], keep: Keep, timeout: float | None = None) -> None:
+    @property
+    def can_kill(self) -> bool:
+        return self._hire is not None and self._runner.owns_workers
+
+    def run(self, calls: Mapping[Any, tuple[Any, ...]], keep: Keep, timeout: float | None, killed: Any) -> None:
         """As `Runner.run`, with each call's arguments. `timeout` holds for workers that can be killed."""
         left = dict(calls)
 
@@ -48,13 +56,13 @@ class Shift:
             if error is not None and not isinstance(error, WorkerLostError | EvaluationTimeoutError):
                 raise error
             del left[job.label]
-            lost = KILLED if isinstance(error, EvaluationTimeoutError) else None
+            lost = killed if isinstance(error, EvaluationTimeoutError) else None
             keep(job.label, reply.result if isinstance(reply, Done) else lost)
 
         if left and self._hire is not None:
             try:
                 self._pool = pool = self._pool or Pool(self._hire(self._work))
-                pool.timeout = timeout if self._runner.can_kill else None
+                pool.timeout = timeout if self.can_kill else None
                 pool.queue.extend(Job(key, (zlib.crc32(ascii(key).encode()),), calls[key]) for key in calls)
                 pool.run(settle)
             except ShippingError:

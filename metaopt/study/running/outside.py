@@ -29,14 +29,27 @@ class Outside(Strategy):
     function: Callable[..., Any]
 
     def __attrs_post_init__(self) -> None:
-        """By their places alone, a seed could be taken for a budget or an option, and nothing would show it."""
-        signature = inspect.signature(self.function)
-        names = list(signature.parameters)
-        if not _accepts(signature, None, None, max_evals=None, seed=None) or names[0] in _GIVEN[1:]:
+        if not self._takes_names() and not self._takes_places():
+            names = ", ".join(inspect.signature(self.function).parameters)
             raise UsageError(
-                f"the outside optimiser {function_name(self.function)} takes ({', '.join(names)}); "
+                f"the outside optimiser {function_name(self.function)} takes ({names}); "
                 "let it take (fun, bounds, max_evals, seed), the last two by these names"
             )
+
+    def _takes_names(self) -> bool:
+        signature = inspect.signature(self.function)
+        return (
+            _accepts(signature, None, None, max_evals=None, seed=None) and next(iter(signature.parameters)) != "bounds"
+        )
+
+    def _takes_places(self) -> bool:
+        """Under other names, unless a seed might then be taken for a budget or an option, which nothing would show."""
+        signature = inspect.signature(self.function)
+        return _accepts(signature, *_GIVEN) and all(
+            one.name == given
+            or (one.default is one.empty and not any(known in one.name for known in {*_GIVEN[1:]} - {given}))
+            for one, given in zip(signature.parameters.values(), _GIVEN, strict=False)
+        )
 
     @property
     def spec(self) -> str:
@@ -51,7 +64,10 @@ class Outside(Strategy):
 
     def call(self, fun: Any, bounds: Any, max_evals: int, seed: int, constraints: Any) -> None:
         further = {"constraints": constraints} if self.takes_constraints else {}
-        self.function(fun, bounds, max_evals=max_evals, seed=seed, **further)
+        if self._takes_names():
+            self.function(fun, bounds, max_evals=max_evals, seed=seed, **further)
+        else:
+            self.function(fun, bounds, max_evals, seed, **further)
 
     def check(self, name: str, on: str, problem: Problem, constraints: Constraints, budget: Budget) -> None:
         """Refuse what it could not be compared on fairly."""

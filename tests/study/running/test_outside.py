@@ -4,6 +4,7 @@ import concurrent.futures
 import contextlib
 import copy
 import functools
+import inspect
 import itertools
 import json
 import pickle
@@ -379,3 +380,18 @@ def test_from_a_file_on_workers_and_stale_once_edited(cli, tmp_path, monkeypatch
     assert "Took 6 of 6" in said[1]
     assert "Repeated 4 runs of far and outside" in said[2]
     assert '"[2.0, 0.5]"' in (tmp_path / "study/runs.csv").read_text()
+
+
+@pytest.mark.parametrize("names", ["f, b, n, s", "func, bounds, budget, seed=None", "fun, box, max_evals, random_seed"])
+def test_the_four_parameters_may_have_other_names(names):
+    given = []
+
+    def optimiser(*arguments):
+        given.extend(arguments[2:])
+
+    pairs = [name.partition("=") for name in names.split(", ")]
+    kind, empty = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.empty
+    parameters = [inspect.Parameter(name, kind, default=None if sign else empty) for name, sign, _ in pairs]
+    optimiser.__signature__ = inspect.Signature(parameters)
+    compare(optimiser, "sphere", runs=1, seed=7, max_evals=20, baseline=False)
+    assert given == [20, 7]

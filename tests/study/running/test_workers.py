@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import pandas
 import pytest
 
-from metaopt import Problem, compare
+from metaopt import Problem, UsageError, compare
 
 OPTIONS = {"dim": 2, "runs": 3, "max_evals": 200}
 FILE = """
@@ -117,3 +117,14 @@ def test_bad_arguments_end_in_one_line(cli, extra, message):
     status, out, err = cli("compare", "-s", "pso", "-p", "sphere", *extra)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
+
+
+def test_a_run_that_hangs_is_killed_at_the_timeout():
+    def family(seed):
+        return Problem(lambda x: time.sleep(1000) if seed == 1 else x @ x, [(-1, 1)] * 2)
+
+    runs = compare("random", family, runs=3, max_evals=10, timeout=3).runs
+    assert list(runs.status) == ["ok", "failed", "ok"]
+    assert runs.message[1] == "it was killed at the timeout of 3 s"
+    with ThreadPoolExecutor(1) as threads, pytest.raises(UsageError, match="workers that can be killed"):
+        compare("random", family, timeout=3, workers=threads)
