@@ -16,6 +16,7 @@ Setting = dict[str, Any]
 
 _BRANCH = "branch"
 _TAIL = 1e-3  # of a distribution, left out at each end, where it may be infinite or invalid
+_DRAWS = 1000  # that stand for a distribution without quantiles
 
 
 class Parameter(NamedTuple):
@@ -28,7 +29,7 @@ class Parameter(NamedTuple):
 class ParameterSpace:
     """A dict of parameters, or a list of such alternatives, as one dict of `variables` for a strategy to search."""
 
-    def __init__(self, described: Any) -> None:
+    def __init__(self, described: Any, budget: int) -> None:
         branches = [described] if isinstance(described, Mapping) else described
         if not branches or not all(isinstance(branch, Mapping) for branch in branches):
             raise UsageError(f"param_distributions must be a dict or a list of dicts, got {shorten(described)}")
@@ -36,7 +37,7 @@ class ParameterSpace:
         self._parameters: dict[str, tuple[str, Callable[[Any], Any]]] = {}
         for number, branch in enumerate(branches):
             for name, value in branch.items():
-                variable, convert = _parameter(name, value)
+                variable, convert = _parameter(name, value, max(_DRAWS, 2 * budget))
                 when = {_BRANCH: number} if len(branches) > 1 else None
                 self.variables[f"{number}.{name}"] = attrs.evolve(variable, when=when)  # type: ignore[misc]
                 self._parameters[f"{number}.{name}"] = name, convert
@@ -73,21 +74,27 @@ def identity(value: Any) -> Hashable:
     return id(value)
 
 
-def _parameter(name: str, value: Any) -> Parameter:
+def _parameter(name: str, value: Any, draws: int) -> Parameter:
     if isinstance(value, Variable) and value.when:
         raise UsageError(f"{name} has when=, which SearchCV does not take; give a list of dicts, one for each case")
     if hasattr(value, "ppf"):
         return _distribution(value)
+    if hasattr(value, "rvs"):
+        source = np.random.RandomState(0)  # like the quantiles, the draws are the same in every search
+        value = [value.rvs(random_state=source) for _ in range(draws)]
+    elif isinstance(value, tuple | list) and _are_ends(value[:2]) and _is_prior(value[2:3]):
+        whole = all(isinstance(end, numbers.Integral) for end in value[:2])
+        value = (Integer if whole else Real)(value[0], value[1], log=value[2] == "log-uniform")
     if isinstance(value, Real) and value.step:
         return Parameter(Integer(0, int(value.size) - 1), lambda count: float(value.decode(np.array(count))))
     if isinstance(value, Real | Integer):
         return Parameter(value)
-    if isinstance(value, tuple) and len(value) == 2 and all(type(end) in (int, float) for end in value):
+    if isinstance(value, tuple) and _are_ends(value):
         raise UsageError(f"{name}: {value} may be a range or two options; write Real{value}, Integer or {list(value)}")
     options = value.options if isinstance(value, Choice) else value
     if isinstance(options, str | bytes) or not isinstance(options, Sequence | np.ndarray) or not len(options):
         raise UsageError(
-            f"{name} must be a Real, Integer, Choice, list of options or SciPy distribution, got {shorten(value)}"
+            f"{name} must be a Real, Integer, Choice, list of options or distribution, got {shorten(value)}"
         )
     if isinstance(options, range):  # it may be too long to list
         return Parameter(Integer(0, len(options) - 1), options.__getitem__)
@@ -95,6 +102,15 @@ def _parameter(name: str, value: Any) -> Parameter:
     choice = Choice(distinct, ordered=getattr(value, "ordered", None))
     listed = [choice.value(position) for position in choice.decode(np.arange(len(distinct), dtype=float))]
     return Parameter(Choice(range(len(listed)), ordered=not choice.unordered), listed.__getitem__)
+
+
+def _are_ends(values: Sequence[Any]) -> bool:
+    return len(values) == 2 and all(isinstance(end, numbers.Real) and not isinstance(end, bool) for end in values)
+
+
+def _is_prior(values: Sequence[Any]) -> bool:
+    """Whether this is the word with which scikit-optimize makes two numbers a range."""
+    return any(isinstance(word, str) and word in ("uniform", "log-uniform") for word in values)
 
 
 def _distribution(distribution: Any) -> Parameter:

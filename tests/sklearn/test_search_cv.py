@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.base import BaseEstimator, clone
 from sklearn.datasets import load_iris
-from sklearn.exceptions import FitFailedWarning
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
 from sklearn.pipeline import Pipeline
@@ -108,9 +108,49 @@ def test_kinds_of_space(space, count):
     assert len(FITS) == len(set(FITS)) == 2 * count
 
 
-def test_a_distribution_keeps_its_scale():
-    values = tried(probe({"a": stats.loguniform(1e-8, 1)}, n_iter=40, strategy="random"))
+class Draws:
+    def __init__(self, draw):
+        self.draw = draw
+
+    def rvs(self, random_state):
+        return self.draw(random_state)
+
+
+@pytest.mark.parametrize(
+    "entry", [stats.loguniform(1e-8, 1), (1e-8, 1.0, "log-uniform"), Draws(lambda rng: 10 ** rng.uniform(-8, 0))]
+)
+def test_a_distribution_keeps_its_scale(entry):
+    values = tried(probe({"a": entry}, n_iter=40, strategy="random"))
+    assert len(set(values)) == 40
     assert 1e-6 < np.median(values) < 1e-2
+
+
+def test_whole_ends_with_a_prior_are_a_range_of_integers():
+    assert sorted(tried(probe({"a": (1, 5, "uniform")}))) == [1, 2, 3, 4, 5]
+
+
+def test_draws_are_searched_by_size_or_as_options():
+    layers = Draws(lambda rng: tuple(rng.randint(1, 99, size=2)))
+    search = probe({"a": Draws(lambda rng: rng.uniform(-100, 100))}, n_iter=20)
+    assert search.best_params_["a"] == pytest.approx(3, abs=1)
+    assert {len(sizes) for sizes in tried(probe({"b": layers}, n_iter=12), "b")} == {2}
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_results_with_failed_batches_are_those_of_a_grid_search():
+    space = [{"a": Integer(0, 7)}, {"a": [9], "b": [(1, 2)]}]
+    ours = probe(space, 3, strategy="part(random, population=1)", return_train_score=True)
+    grid = [{name: [value] for name, value in setting.items()} for setting in ours.cv_results_["params"]]
+    theirs = GridSearchCV(Probe(limit=3), grid, cv=2, refit=False, return_train_score=True).fit(X)
+    assert ours.cv_results_.keys() == theirs.cv_results_.keys()
+    for key, column in theirs.cv_results_.items():
+        if not key.endswith("_time"):
+            np.testing.assert_equal(*(getattr(own, "tolist", own.copy)() for own in (ours.cv_results_[key], column)))
+
+
+def test_an_estimators_own_warnings_reach_the_user():
+    with pytest.warns(ConvergenceWarning):
+        SearchCV(LogisticRegression(max_iter=1), {"C": [1, 2]}, cv=2, refit=False).fit(X, Y)
 
 
 @pytest.mark.parametrize("make_cv", [lambda: KFold(2, shuffle=True), lambda: KFold(2, shuffle=True).split(X)])
@@ -143,6 +183,10 @@ def test_errors_that_end_the_search():
         probe({"a": Real(0, 1)}, 0.5, error_score="raise")
     with pytest.raises(ValueError, match="Invalid parameter 'c'"):
         probe({"c": Real(0, 1)})
+    with pytest.raises(ValueError, match="n_iter"):
+        probe({"a": [1]}, n_iter=0)
+    with pytest.raises(ValueError, match="refit must be False, a function or one of the metrics"):
+        probe({"a": Real(0, 1)}, scoring=lambda model, x: {"near": 1}, refit="far")
 
 
 @pytest.mark.parametrize(
@@ -152,8 +196,9 @@ def test_errors_that_end_the_search():
         ({"a": "relu"}, {}, "a must be a Real, Integer, Choice.*got 'relu'"),
         ({"a": []}, {}, "a must be a Real"),
         ({"a": {1, 2}}, {}, "a must be a Real"),
+        ({"a": (np.float64(0.1), np.int64(10))}, {}, "may be a range or two options"),
+        ({"a": (0.0, 1.0, "log-uniform")}, {}, "log scale needs low above 0"),
         ([], {}, "a dict or a list of dicts"),
-        ({"a": [1]}, {"n_iter": 0}, "n_iter must be"),
         ({"a": [1]}, {"strategy": "bays"}, "did you mean 'bayes'"),
     ],
 )
