@@ -1,6 +1,6 @@
-"""The network's estimators beside scikit-learn's MLP. Exits 1 if a target is missed.
+"""The network's estimators beside scikit-learn's MLP and linear models. Exits 1 if a target is missed.
 
-    python tests/benchmarks/networks.py [defaults] [step] [f1] [scale]
+    python tests/benchmarks/networks.py [defaults] [linear] [step] [f1] [scale]
 
 Times are CPU seconds on one thread. No default was tuned on these data sets.
 """
@@ -20,7 +20,9 @@ from sklearn import datasets
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import KFold, StratifiedKFold, TunedThresholdClassifierCV
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, TunedThresholdClassifierCV, train_test_split
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -71,6 +73,51 @@ def defaults():
             ratio = results[0][1] / results[2][1]
             yield f"digits takes {ratio:.1f} times as long as adam (at most 5)", ratio <= 5
     yield f"the mean lead is {np.mean(leads):+.4f} (at least 0)", np.mean(leads) >= 0
+
+
+def noisy_sum(seed, inputs, noise):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(4000, inputs))
+    return X, X[:, :3].sum(axis=1) + noise * rng.normal(size=len(X))
+
+
+def noisy_sign(seed):
+    X, y = noisy_sum(seed, 40, 2)
+    return X, (y > 0).astype(int)
+
+
+def linear():
+    """Accuracy or R2 on the other rows, over ten draws: default estimator; linear model tuned, and at its default"""
+    tasks = {
+        "sum, 1,000 x 30": (1000, lambda seed: noisy_sum(seed, 30, 3)),
+        "sum, 15 x 5": (15, lambda seed: noisy_sum(seed, 5, 1)),
+        "diabetes, 50": (50, lambda seed: load("diabetes")),
+        "sign, 300 x 40": (300, noisy_sign),
+        "cancer, 30": (30, lambda seed: load("breast_cancer")),
+        "wine, 15": (15, lambda seed: load("wine")),
+    }
+    for name, (rows, draw) in tasks.items():
+        results = []
+        for seed in range(10):
+            X, y = draw(seed)
+            regression = y.dtype.kind == "f"
+            split = train_test_split(X, y, train_size=rows, stratify=None if regression else y, random_state=seed)
+            if regression:
+                ours, rivals = FNNRegressor(random_state=seed), [RidgeCV(np.logspace(-3, 4, 15)), Ridge()]
+            else:
+                ours, plain = FNNClassifier(random_state=seed), LogisticRegression(max_iter=1000)
+                rivals = [GridSearchCV(plain, {"C": np.logspace(-4, 3, 8)}, scoring="neg_log_loss", cv=3), plain]
+            for model in [ours, *(make_pipeline(StandardScaler(), rival) for rival in rivals)]:
+                started = time.process_time()
+                model.fit(split[0], split[2])
+                seconds = time.process_time() - started
+                results.append(
+                    ((r2_score if regression else accuracy_score)(split[3], model.predict(split[1])), seconds)
+                )
+        means = np.reshape(results, (10, 3, 2)).mean(axis=0)
+        show(name, means)
+        lead = means[0, 0] - means[1:, 0].max()
+        yield f"{name} leads the better linear model by {lead:+.4f} (at least -0.02)", lead >= -0.02
 
 
 def accuracy_as_steps(pipeline, X, y):
@@ -137,7 +184,7 @@ def scale():
 
 
 def main(names):
-    parts = {part.__name__: part for part in (defaults, step, f1, scale)}
+    parts = {part.__name__: part for part in (defaults, linear, step, f1, scale)}
     if not parts.keys() >= set(names):
         sys.exit(__doc__)
     warnings.simplefilter("ignore", ConvergenceWarning)

@@ -6,17 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state, column_or_1d
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from metaopt import Array, Strategy, UsageError, parse_strategy
 from metaopt.toolkit import check_integer, check_number, unknown
-from metaopt_problems.fnn.activations import ACTIVATIONS, Floats
+from metaopt_problems.fnn.activations import ACTIVATIONS
 from metaopt_problems.fnn.goal import Goal
-from metaopt_problems.fnn.model import Classes, Head, Model, Numbers, Scaling
+from metaopt_problems.fnn.model import Classes, Head, Model, Numbers
 from metaopt_problems.fnn.network import Network
+from metaopt_problems.fnn.sample import Sample, check_weights, learn_scaling
 from metaopt_problems.fnn.trainer import Trainer
 from metaopt_problems.fnn.training import train
 
@@ -34,10 +35,10 @@ _PARAMETERS = """
         The hidden units' function.
     loss : str or callable
         "sse", for a classifier also "cross_entropy", or `loss(y_true, y_pred)`, which returns one number to
-        minimise and need not be differentiable.
+        minimise and need not be differentiable. If rows have weights, it also gets `sample_weight=`.
     alpha : float or "auto"
         Weight decay: `alpha * sum(weights ** 2) / (2 * rows)` is added to the mean loss. "auto" chooses it by
-        cross-validation on the training rows.
+        cross-validation on the training rows, and leaves a share of the prediction to a linear model if that helps.
     strategy : str, Strategy or None
         Any spec, such as "psocs >> lbfgs". None is a hybrid that suits the loss and the activation.
     max_evals : int or None
@@ -50,18 +51,10 @@ _PARAMETERS = """
 """
 
 
-def _scaling(columns: Any) -> Scaling:
-    scaler = StandardScaler().fit(columns)
-    low, high = columns.min(axis=0).astype(float), columns.max(axis=0).astype(float)
-    # Divided by its tiny deviation, a rare flag would be huge, and free of weight decay.
-    flags = ((columns == low) | (columns == high)).all(axis=0) & (low < high)
-    return Scaling(scaler.mean_, np.where(flags, (high - low) / 2, scaler.scale_))
-
-
 class _FNN(BaseEstimator):  # type: ignore[misc]
     hidden_layer_sizes: int | Sequence[int]
     activation: str
-    loss: str | Callable[[Any, Any], float]
+    loss: str | Callable[..., float]
     alpha: float | str
     strategy: str | Strategy | None
     max_evals: int | None
@@ -87,7 +80,7 @@ class _FNN(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
+        tags.target_tags.multi_output = tags.input_tags.sparse = True
         return tags
 
     def _predictions(self, sums: Array, head: Head) -> Any:
@@ -95,25 +88,30 @@ class _FNN(BaseEstimator):  # type: ignore[misc]
 
     def _sums(self, X: Any) -> Array:
         check_is_fitted(self)
-        return self.model_.sums(validate_data(self, X, reset=False))
+        return self.model_.sums(validate_data(self, X, accept_sparse="csr", reset=False))
 
-    def _fit(self, X: Any, y: Any, head: Head, targets: Floats, respond: Callable[[Array, Head], Any]) -> Self:
-        """Train on encoded `targets`. A loss of the user's compares `y` with what `respond` makes of the outputs."""
-        network, trainer, scaling = self._network(X.shape[1], targets.shape[1]), self._trainer(), _scaling(X)
+    def _fit(self, sample: Sample, head: Head, respond: Callable[[Array, Head], Any]) -> Self:
+        """A loss of the user's compares `y` with what `respond` makes of the outputs."""
+        rows, targets, importance, y, row_weights, places = sample
+        network, trainer = self._network(rows.shape[1], targets.shape[1]), self._trainer()
         if isinstance(self.alpha, str) and self.alpha != "auto":
             raise UsageError(f"alpha must be 'auto' or a number, at least 0, got {self.alpha!r}")
         alpha = None if self.alpha == "auto" else check_number("alpha", self.alpha, at_least=0)
         strategy = None if self.strategy is None else parse_strategy(self.strategy)
+        weighted = {} if row_weights is None else {"sample_weight": row_weights.copy()}
 
         def user_loss(sums: Array) -> float:
             assert callable(self.loss)
-            value = np.asarray(self.loss(y.copy(), respond(sums, head)))
+            value = np.asarray(self.loss(y.copy(), respond(sums[places], head), **weighted))
             if value.size != 1 or value.dtype.kind not in "fiub":
                 raise UsageError(f"loss must return one number, got {value.dtype} of shape {value.shape}")
             return float(value.item())
 
-        goal = Goal(network, head, scaling.apply(X), targets, user_loss=user_loss if callable(self.loss) else None)
-        weights, self.alpha_ = train(trainer, goal, strategy, alpha)
+        scaling = learn_scaling(rows, importance)
+        goal = Goal(
+            network, head, scaling.apply(rows), targets, importance, 0.0, user_loss if callable(self.loss) else None
+        )
+        weights, (self.alpha_, _, self.linear_share_) = train(trainer, goal, strategy, alpha)
         if not trainer.curve:
             raise UsageError("the loss was NaN or infinite for every network that was tried")
         self.loss_curve_evals_, self.loss_curve_ = map(list, zip(*trainer.curve, strict=True))
@@ -152,6 +150,8 @@ class FNNClassifier(ClassifierMixin, _FNN):  # type: ignore[misc]
     __doc__ = f"""A feed-forward network for classes, trained by any strategy. It scales its inputs.{_PARAMETERS}\
     response_method : {{"predict", "predict_proba"}}
         The method whose result a callable `loss` gets as `y_pred`.
+    class_weight : dict, list of dicts, "balanced" or None
+        A factor on the weight of each class's rows, as a random forest takes it.
     """
 
     def __init__(
@@ -159,25 +159,26 @@ class FNNClassifier(ClassifierMixin, _FNN):  # type: ignore[misc]
         hidden_layer_sizes: int | Sequence[int] = (64,),
         activation: str = "relu",
         *,
-        loss: str | Callable[[Any, Any], float] = "cross_entropy",
+        loss: str | Callable[..., float] = "cross_entropy",
         alpha: float | str = "auto",
         strategy: str | Strategy | None = None,
         max_evals: int | None = None,
         max_weight: float | None = None,
         random_state: Any = None,
         response_method: str = "predict",
+        class_weight: Any = None,
     ) -> None:
         self.hidden_layer_sizes, self.activation, self.loss, self.alpha = hidden_layer_sizes, activation, loss, alpha
         self.strategy, self.max_evals, self.max_weight = strategy, max_evals, max_weight
-        self.random_state, self.response_method = random_state, response_method
+        self.random_state, self.response_method, self.class_weight = random_state, response_method, class_weight
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on the labels `y`: one column, or several that are predicted together."""
         self._check_loss("cross_entropy", "sse")
         responses = {"predict": self._predictions, "predict_proba": self._probabilities}
         if self.response_method not in list(responses):
             raise unknown("response_method", self.response_method, responses)
-        X, y = validate_data(self, X, y, multi_output=True)
+        X, y = validate_data(self, X, y, accept_sparse="csr", multi_output=True)
         y = y.toarray() if hasattr(y, "toarray") else y
         if y.shape[1:] == (1,):
             y = column_or_1d(y, warn=True)
@@ -192,7 +193,9 @@ class FNNClassifier(ClassifierMixin, _FNN):  # type: ignore[misc]
         targets = np.zeros((len(y), sum(head.counts)), np.float32)
         for group, code in zip(head.groups, codes, strict=True):
             targets[np.arange(len(y)), group.start + code] = 1
-        return self._fit(X, y, head, targets, responses[self.response_method])
+        by_class = None if self.class_weight is None else compute_sample_weight(self.class_weight, y)
+        sample = Sample.of(X, y, targets, check_weights(sample_weight, len(y), by_class))
+        return self._fit(sample, head, responses[self.response_method])
 
     def predict_proba(self, X: Any) -> Any:
         """Each row's probability of each of `classes_`; with several outputs, a list of such arrays."""
@@ -230,7 +233,7 @@ class FNNRegressor(RegressorMixin, _FNN):  # type: ignore[misc]
         hidden_layer_sizes: int | Sequence[int] = (64,),
         activation: str = "relu",
         *,
-        loss: str | Callable[[Any, Any], float] = "sse",
+        loss: str | Callable[..., float] = "sse",
         alpha: float | str = "auto",
         strategy: str | Strategy | None = None,
         max_evals: int | None = None,
@@ -241,15 +244,16 @@ class FNNRegressor(RegressorMixin, _FNN):  # type: ignore[misc]
         self.strategy, self.max_evals, self.max_weight = strategy, max_evals, max_weight
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on the targets `y`: one column or several. Predictions have the same form."""
         self._check_loss("sse")
-        X, y = validate_data(self, X, y, multi_output=True, y_numeric=True)
+        X, y = validate_data(self, X, y, accept_sparse="csr", multi_output=True, y_numeric=True)
         y = np.asarray(y.toarray() if hasattr(y, "toarray") else y, dtype=np.float64)
         columns = y.reshape(len(y), -1)
         self.n_outputs_, self._flat = columns.shape[1], y.ndim == 1
-        head = Numbers(_scaling(columns))
-        return self._fit(X, y, head, head.scaling.apply(columns), self._predictions)
+        sample = Sample.of(X, y, columns, check_weights(sample_weight, len(y)))
+        head = Numbers(learn_scaling(sample.targets, sample.importance))
+        return self._fit(sample._replace(targets=head.scaling.apply(sample.targets)), head, self._predictions)
 
     def _predictions(self, sums: Array, head: Head) -> Any:
         return head.decode(sums)[:, 0] if self._flat else head.decode(sums)

@@ -11,6 +11,8 @@ from metaopt import Array, Indices
 from metaopt_problems.fnn import losses
 from metaopt_problems.fnn.network import Network
 
+_SCALED_AT_ONCE = 2**22  # numbers; centring fills sparse rows
+
 
 @attrs.frozen(eq=False)
 class Scaling:
@@ -19,8 +21,14 @@ class Scaling:
     mean: Array
     scale: Array
 
-    def apply(self, rows: Any) -> Array:
-        scaled: Array = np.subtract(rows, self.mean, dtype=np.float64)
+    def apply(self, rows: Any) -> Any:
+        """Sparse rows fill up only in the columns that have a mean."""
+        if not isinstance(rows, np.ndarray):
+            from scipy import sparse  # slow to import, and only sparse rows need it
+
+            means = sparse.csr_array(np.ones((rows.shape[0], 1))) @ sparse.csr_array(self.mean[None])
+            return (sparse.csr_array(rows) - means) @ sparse.diags_array(1 / self.scale, format="csr")
+        scaled = np.subtract(rows, self.mean, dtype=np.float64)
         scaled /= self.scale
         return scaled
 
@@ -79,7 +87,7 @@ Head = Numbers | Classes
 
 @attrs.frozen(eq=False)
 class Model:
-    """All that it takes to predict. It needs NumPy alone."""
+    """All that it takes to predict. It needs no scikit-learn."""
 
     scaling: Scaling
     network: Network
@@ -88,4 +96,6 @@ class Model:
 
     def sums(self, rows: Any) -> Array:
         """The last layer's sums, a row for each of `rows`."""
-        return self.network.predict(self.weights, self.scaling.apply(rows))
+        step = max(1, _SCALED_AT_ONCE // max(1, int(np.count_nonzero(self.scaling.mean))))
+        blocks = (self.scaling.apply(rows[start : start + step]) for start in range(0, rows.shape[0] or 1, step))
+        return np.vstack([self.network.predict(self.weights, block) for block in blocks])

@@ -18,11 +18,23 @@ MAX_PARAMETERS = 1_000_000  # the engine's limit on variables
 BLOCK = 2**17  # signals computed at a time, so that they stay in the processor's cache
 
 
-def as_inputs(rows: Any, dtype: DTypeLike = np.float64) -> Floats:
-    """Samples as the network takes them: one a column, above a row of ones for the biases."""
+def as_inputs(rows: Any, dtype: DTypeLike = np.float64) -> Any:
+    """Samples as the network takes them: one a column, above a row of ones for the biases. Sparse ones stay so."""
+    if not isinstance(rows, np.ndarray):
+        from scipy import sparse  # slow to import, and only sparse rows need it
+
+        return sparse.hstack([rows, np.ones((rows.shape[0], 1))], format="csr", dtype=dtype).T
     inputs = np.ones((rows.shape[1] + 1, len(rows)), dtype)
     inputs[:-1] = rows.T
     return inputs
+
+
+def _times(matrices: Floats, signals: Any, out: Floats | None = None) -> Floats:
+    """Each candidate's matrix times its signals, or times sparse inputs."""
+    if isinstance(signals, np.ndarray):
+        product: Floats = np.matmul(matrices, signals, out=out)
+        return product
+    return np.stack([matrix @ signals for matrix in matrices], out=out)
 
 
 def count_parameters(sizes: Sequence[int]) -> int:
@@ -78,7 +90,7 @@ class Network:
             activation, matrices = ACTIVATIONS[name], weights.take(place, axis=1)
             if activation.gain * sharpness != 1:
                 matrices *= activation.gain * sharpness
-            np.matmul(matrices, signals[-1], out=layer[:-1].swapaxes(0, 1))
+            _times(matrices, signals[-1], out=layer[:-1].swapaxes(0, 1))
             activation.apply(layer[:-1])
             layer[-1] = 1
             signals.append(layer.swapaxes(0, 1))
@@ -97,16 +109,16 @@ class Network:
                 delta *= slope(signals[layer + 1][:, : len(place)])
             if sharpness != 1:
                 delta *= sharpness
-            gradients[:, place] = delta @ signals[layer].swapaxes(-1, -2)
+            gradients[:, place] = _times(delta, signals[layer].swapaxes(1, 2) if layer else signals[0].T)
             if layer:
                 delta = weights.take(place[:, :-1], axis=1).swapaxes(1, 2) @ delta
         return gradients
 
-    def predict(self, weights: Array, rows: Array) -> Array:
+    def predict(self, weights: Array, rows: Any) -> Array:
         """One candidate's outputs, a row for each of `rows`, in double precision."""
-        outputs = np.empty((len(rows), self.sizes[-1]))
+        outputs = np.empty((rows.shape[0], self.sizes[-1]))
         step = max(1, BLOCK // self.width)
-        for start in range(0, len(rows), step):
+        for start in range(0, len(outputs), step):
             chunk = slice(start, start + step)
             outputs[chunk] = self.forward(weights[None], as_inputs(rows[chunk]))[-1][0].T
         return outputs

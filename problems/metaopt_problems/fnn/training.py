@@ -4,7 +4,8 @@ import attrs
 import numpy as np
 
 from metaopt import Array, Indices, Strategy
-from metaopt_problems.fnn.decay import FALLBACK, choose_alpha
+from metaopt_problems.fnn import linear
+from metaopt_problems.fnn.decay import FALLBACK, Choice, choose
 from metaopt_problems.fnn.goal import Goal
 from metaopt_problems.fnn.network import Network
 from metaopt_problems.fnn.trainer import DESCENT, Trainer, glorot_limits
@@ -16,19 +17,37 @@ _SHARPEN_EVALS = 80
 _LIKE_A_STEP = 1e6
 
 
-def train(trainer: Trainer, goal: Goal, strategy: str | Strategy | None, alpha: float | None) -> tuple[Array, float]:
+def train(trainer: Trainer, goal: Goal, strategy: str | Strategy | None, alpha: float | None) -> tuple[Array, Choice]:
     """The trained weights and their weight decay, which is chosen here if `alpha` is None."""
-    if strategy is not None and not goal.has_gradient:
-        chosen = FALLBACK if alpha is None else alpha
+    if alpha is not None:
+        choice = Choice(alpha)
+    elif strategy is not None and not goal.has_gradient:
+        choice = Choice(FALLBACK * float(goal.importance.mean()))
     else:
-        chosen = choose_alpha(trainer, _smooth(goal)) if alpha is None else alpha
+        roomy = linear.has_room(goal.network) and trainer.max_weight > linear.LIFT
+        choice = choose(trainer, _smooth(goal), blend=roomy and strategy is None and goal.has_gradient)
+    stand_in = attrs.evolve(goal, alpha=choice.alpha)
     # A loss of the user's has an unknown scale, so decay joins it only on request.
-    goal = attrs.evolve(goal, alpha=0.0 if alpha is None and goal.user_loss is not None else chosen)
+    if alpha is None and goal.user_loss is not None:
+        choice = Choice(0.0)
+    goal = attrs.evolve(goal, alpha=choice.alpha)
     if strategy is not None:
-        return trainer.run(goal, strategy, trainer.first_weights(goal.network), trainer.left), goal.alpha
-    if goal.has_gradient:
-        return _swarm_then_descend(trainer, goal, trainer.left), goal.alpha
-    return _search(trainer, goal, _head_start(trainer, attrs.evolve(goal, alpha=chosen))), goal.alpha
+        return trainer.run(goal, strategy, trainer.first_weights(goal.network), trainer.left), choice
+    if not goal.has_gradient:
+        return _search(trainer, goal, _head_start(trainer, stand_in)), choice
+    if choice.linear_share:
+        return _beside_linear(trainer, goal, choice), choice
+    return _swarm_then_descend(trainer, goal, trainer.left), choice
+
+
+def _beside_linear(trainer: Trainer, goal: Goal, choice: Choice) -> Array:
+    """Fit a linear model and the other units, each by itself, and put them into one network."""
+    plain = attrs.evolve(linear.without_hidden_layers(goal), alpha=choice.linear_alpha)
+    slopes = trainer.run(plain, DESCENT, np.zeros(plain.network.n_parameters), trainer.left // 4)
+    rest = attrs.evolve(goal, network=linear.other_units(goal.network))
+    unused = choice.linear_share == 1
+    others = np.zeros(rest.network.n_parameters) if unused else _swarm_then_descend(trainer, rest, trainer.left)
+    return linear.blend(goal.network, slopes, others, choice.linear_share).clip(-trainer.max_weight, trainer.max_weight)
 
 
 def _smooth(goal: Goal, sharpness: float = _SHARPNESS[0]) -> Goal:

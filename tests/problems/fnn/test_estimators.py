@@ -5,16 +5,21 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris, make_classification, make_moons, make_regression
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from metaopt import UsageError
-from metaopt_problems.fnn import FNNClassifier, FNNRegressor
+from metaopt_problems.fnn import FNNClassifier, FNNRegressor, linear
+from metaopt_problems.fnn.copies import number_copies
 from metaopt_problems.fnn.network import Network
 
 QUICK = {"hidden_layer_sizes": 8, "max_evals": 120, "random_state": 0}
@@ -155,3 +160,94 @@ def test_target_columns_of_text_and_of_numbers_go_together():
     model = FNNClassifier(**QUICK).fit(X, y)
     assert model.predict(X[:1]).tolist() == [["a", 1]]
     assert model.score(X, y) > 0.9
+
+
+@pytest.mark.parametrize(("rows", "inputs", "noise"), [(300, 30, 3), (15, 5, 1)])
+def test_defaults_keep_up_with_ridge_on_noisy_and_small_data(rows, inputs, noise):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(2000, inputs))
+    sums = points[:, :3].sum(axis=1) + noise * rng.normal(size=2000)
+    models = FNNRegressor(random_state=0), RidgeCV(np.logspace(-3, 4, 15))
+    ours, ridge = (model.fit(points[:rows], sums[:rows]).score(points[rows:], sums[rows:]) for model in models)
+    assert ours > ridge - 0.04
+
+
+@settings(max_examples=30)
+@given(st.lists(st.integers(4, 7), min_size=1, max_size=3), st.integers(1, 2), st.floats(0, 1))
+def test_a_blend_is_the_weighted_mean_of_its_two_models(hidden, outputs, share):
+    rng, whole = np.random.default_rng(0), Network([3, *hidden, outputs], "relu")
+    parts, rows = [Network([3, outputs], "identity"), linear.other_units(whole)], rng.normal(size=(5, 3))
+    weights = [rng.normal(size=part.n_parameters) for part in parts]
+    plain, rest = (part.predict(own, rows) for part, own in zip(parts, weights, strict=True))
+    blended = whole.predict(linear.blend(whole, *weights, share), rows)
+    assert blended == pytest.approx(share * plain + (1 - share) * rest, abs=1e-9)
+
+
+def test_weighted_rows_give_weighted_ridge_regression():
+    rows, amounts = make_regression(40, 3, noise=50, random_state=0)
+    weights = np.random.default_rng(0).exponential(size=40)
+    scaled = StandardScaler().fit(rows, sample_weight=weights).transform(rows)
+    ours = FNNRegressor((), alpha=20.0, random_state=0).fit(rows, amounts, weights)
+    assert ours.predict(rows) == pytest.approx(Ridge(10.0).fit(scaled, amounts, weights).predict(scaled), abs=0.3)
+
+
+def test_the_scale_of_the_weights_does_not_change_a_default_fit():
+    fits = [FNNClassifier(**QUICK | {"max_evals": 1500}).fit(X, Y, np.full(150, scale)) for scale in (1, 2.0**20)]
+    assert fits[0].predict_proba(X) == pytest.approx(fits[1].predict_proba(X), abs=1e-6)
+
+
+@pytest.mark.parametrize(("class_weight", "share"), [(None, 0.1), ("balanced", 0.5), ({"rare": 3}, 0.25)])
+def test_class_weights_move_the_probabilities(class_weight, share):
+    model = FNNClassifier(class_weight=class_weight, **QUICK).fit(np.ones((50, 1)), ["common"] * 45 + ["rare"] * 5)
+    assert model.predict_proba([[1]])[0, 1] == pytest.approx(share, abs=0.005)
+
+
+def test_a_loss_of_the_users_gets_the_rows_in_order_and_their_weights():
+    rows, weights = np.vstack([X, X]), np.arange(300.0)
+
+    def missed(truth, predicted, sample_weight):
+        assert (truth == np.tile(Y, 2)[1:]).all()
+        return np.average(truth != predicted, weights=sample_weight)
+
+    model = FNNClassifier(loss=missed, **QUICK).fit(rows, np.tile(Y, 2), weights)
+    assert model.loss_ == pytest.approx(1 - model.score(rows, np.tile(Y, 2), weights))
+
+
+@pytest.mark.parametrize("weights", [-np.ones(150), np.zeros(150), np.ones(3), np.full(150, np.nan)])
+def test_bad_weights(weights):
+    with pytest.raises(ValueError, match="weight"):
+        FNNClassifier(**QUICK).fit(X, Y, weights)
+
+
+def test_a_pipeline_with_sparse_categories_and_a_column_of_years():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"shop": rng.integers(30, size=600), "year": rng.integers(2000, 2020, size=600)})
+    sales = rng.normal(size=30)[frame.shop] + (frame.year - 2010) / 5
+    encoder = make_column_transformer((OneHotEncoder(), ["shop"]), remainder="passthrough")
+    pipeline = make_pipeline(encoder, FNNRegressor(alpha=0.1, **QUICK)).fit(frame[:400], sales[:400])
+    assert sparse.issparse(encoder.transform(frame))
+    assert pipeline.score(frame[400:], sales[400:]) > 0.98
+    assert pipeline.predict(frame) == pytest.approx(pipeline[-1].predict(encoder.transform(frame).toarray()))
+
+
+def test_sparse_rows_stay_sparse():
+    rows = sparse.csr_array((np.ones(20_000), np.arange(20_000) % 2000, np.arange(20_001)))
+    tracemalloc.start()
+    FNNClassifier(4, max_evals=24, random_state=0).fit(rows, np.arange(20_000) % 2).predict(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20_000 * 2000 * 8 / 20
+
+
+@settings(max_examples=30)
+@given(st.lists(st.integers(0, 19), min_size=1, max_size=30), st.sampled_from([np.asarray, sparse.csr_array]))
+def test_copies_share_a_number(picks, form):
+    rows = np.random.default_rng(0).normal(size=(20, 30)).clip(0)
+    picks = np.array([*range(20), *picks])
+    numbers = number_copies(form(rows[picks]), picks[:, None] % 2)
+    assert ((numbers[:, None] == numbers) == (picks[:, None] == picks)).all()
+
+
+def test_equal_rows_with_other_targets_are_not_copies():
+    rng = np.random.default_rng(0)
+    assert number_copies(np.tile(rng.normal(size=(20, 5)), (4, 1)), rng.normal(size=(80, 1))) is None

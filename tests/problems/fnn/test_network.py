@@ -85,7 +85,7 @@ def test_several_groups_of_classes_with_weight_decay():
         logs = np.array([np.hstack([log_softmax(s[:, :2], axis=1), log_softmax(s[:, 2:], axis=1)]) for s in sums])
         return -(logs * targets).sum(axis=(1, 2)) / 9 + 0.7 * (x[:, :32] ** 2).sum(axis=1) / (2 * 9)
 
-    values, gradients = Goal(net, Classes((2, 3)), rows, targets, alpha=0.7).value_and_gradient(x)
+    values, gradients = Goal(net, Classes((2, 3)), rows, targets, np.ones(9), alpha=0.7).value_and_gradient(x)
     assert values == pytest.approx(expected(x), rel=1e-5)
     assert gradients == pytest.approx(differences(expected, x), abs=1e-5)
 
