@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,10 @@ import pytest
 from sklearn.datasets import load_iris
 
 from metaopt_problems.fnn.tabular import model_file
+from metaopt_problems.fnn.tabular.scores import class_scores, each_class
 
 VERSION_1 = Path(__file__).parent / "data" / "model-v1.npz"
+VERSION_2 = VERSION_1.with_name("model-v2.npz")
 QUICK = ("--hidden", 8, "--max-evals", 150)
 
 
@@ -43,9 +46,10 @@ def test_classification_from_file_to_predictions(cli):
     out = train(cli, "--plot", "fit.png")
     assert "classification of species" in out
     assert "120 to train, 30 held out" in out
-    assert "Id: it numbers the rows" in out
-    _, ours, baseline = next(line.split() for line in out.splitlines() if line.startswith("accuracy"))
-    assert (float(ours) >= 0.9, baseline) == (True, "0.333")
+    assert re.search(r"Id +left out: it numbers the rows\nsl +numbers from 4\.\d to 7\.\d\n", out)
+    _, ours, linear, baseline = next(line.split() for line in out.splitlines() if line.startswith("accuracy"))
+    assert (float(ours) >= 0.9, float(linear) >= 0.9, baseline) == (True, True, "0.333")
+    assert re.search(r"\nsetosa +1.000 +1.000 +1.000 +10\n", out)
     assert Path("fit.png").read_bytes().startswith(b"\x89PNG")
     Path("new.csv").write_text("PW;note;PL;SW;SL\n0,2;x;1,4;3,5;5,1\n2,3;y;6,1;;7,7\n")
     header, first, second = predict(cli, "model.npz", "new.csv", "--keep", "note", "--proba")
@@ -111,7 +115,7 @@ def test_text_stays_text_in_a_spreadsheet(cli, flowers):
         (["--hidden", "4,x"], "'x' is not a valid"),
         (["--test-size", "nan"], "--test-size must be in [0, 0.9]"),
         (["--strategy", "psocz"], "did you mean 'psocs'"),
-        (["--encoding", "utf-32"], "is not utf-32 text"),
+        (["--encoding", "utf-32"], "as utf-32 text"),
     ],
 )
 def test_bad_training_input(cli, flowers, options, message):
@@ -132,7 +136,7 @@ def test_a_version_1_model_predicts_as_worked_by_hand(cli):
 @pytest.mark.parametrize(
     ("header", "arrays", "message"),
     [
-        ({"version": 2}, {}, "has model format 2, and this release reads up to 1"),
+        ({"version": 3}, {}, "has model format 3, and this release reads up to 2"),
         ({"format": "other"}, {}, "no header of that format"),
         ({"hidden": [10**9]}, {}, "weights should be"),
         ({"activation": "gelu"}, {}, "activation or output is unknown"),
@@ -170,3 +174,69 @@ def test_predictions_line_up_with_rows_of_empty_cells(cli):
     train(cli, "--ignore", "sl", "--ignore", "sw", "--ignore", "pw")
     Path("new.csv").write_text("pl\n1.4\n\n6.1\n\n")
     assert predict(cli, "model.npz", "new.csv") == [["species"], ["setosa"], [""], ["virginica"]]
+
+
+def facts_of(cli, header, rows, *options):
+    Path("t.csv").write_text("\n".join(",".join(map(str, row)) for row in [header, *rows]))
+    return json.loads(train(cli, "--json", *options, data="t.csv", label="y"))
+
+
+def test_a_version_2_model_knows_its_unit_and_range(cli):
+    # It is the version 1 model, with sizes in kg from 2 to 12.
+    Path("new.csv").write_text("colour,size\nred,10 kg\nblue,gap\nred,30\nred,0.1\n")
+    outcome = cli("predict", VERSION_2, "new.csv")
+    assert outcome.out.split() == ["price", "160.0", "190.0", "210.0", "140.0"]
+    assert "'size' has a value far outside the 2 to 12 that training saw, such as '30', in 2 of 4 rows" in outcome.err
+    Path("new.csv").write_text("colour,size\nred,10 lb\n")
+    assert refused(cli("predict", VERSION_2, "new.csv"), "is not a number in kg")
+
+
+def test_a_wholly_empty_column_is_named(cli):
+    train(cli)
+    assert not cli("predict", "model.npz", "iris.csv").err
+    Path("new.csv").write_text("sl,sw,pl,pw\n5.1,,1.4,0.2\n7.7,NA,6.1,\n")
+    [note] = cli("predict", "model.npz", "new.csv").err.splitlines()
+    assert "column 'sw' is empty in every row" in note
+    Path("new.csv").write_text("sl,sw,pl,pw\n")
+    assert cli("predict", "model.npz", "new.csv") == (0, "species\n", "")
+
+
+def test_copies_of_a_row_stay_on_one_side_whatever_their_ids(cli):
+    rng = np.random.default_rng(0)
+    rows = [[*rng.normal(size=6).round(2), rng.choice(["a", "b"])] for _ in range(100)] * 4
+    numbered = [[n, *row] for n, row in enumerate(rows)]
+    facts = facts_of(cli, ["id", *"abcdef", "y"], numbered, "--hidden", 64, "--alpha", 0)
+    assert (facts["repeated_rows"], facts["test_rows"]) == (300, 80)
+    assert facts["scores"]["accuracy"] < 0.75
+
+
+def test_rows_that_a_few_categories_make_equal_are_split_as_any_others(cli):
+    rows = [[a, b, c, int(a == b)] for a in "pq" for b in "pq" for c in "uvw"] * 10
+    facts = facts_of(cli, "abcy", rows, "--alpha", 0.01)
+    assert (facts["repeated_rows"], facts["scores"]["accuracy"], facts["leaks"]) == (0, 1, [])
+    assert facts["linear"]["accuracy"] < 0.8
+
+
+def test_a_column_that_gives_the_label_away_is_named(cli):
+    x, noise = np.random.default_rng(0).normal(size=(2, 100))
+    y = x + noise
+    rows = zip(x, np.where(y > 0, "yes", "no"), np.where(y > 0, noise.astype(str), ""), 1 * (y > 0), strict=True)
+    assert facts_of(cli, ["x", "alive", "boat", "y"], rows)["leaks"] == ["alive", "boat"]
+    assert facts_of(cli, ["x", "exp", "y"], zip(x, np.exp(y), y, strict=True))["leaks"] == ["exp"]
+    assert "'exp' alone gives the label away" in train(cli, data="t.csv", label="y")
+    facts = json.loads(train(cli, "--json", "--ignore", "exp", data="t.csv", label="y"))
+    assert (facts["leaks"], facts["columns"]["exp"]) == ([], "left out: as asked")
+
+
+def test_scores_by_hand():
+    truth, chances = np.array([0, 0, 1, 1.0]), np.array([[0.9, 0.1], [0.4, 0.6], [0.45, 0.55], [0.2, 0.8]])
+    assert class_scores(truth, chances)["auc"] == 0.75
+    scores = each_class(truth, chances.argmax(axis=1), ["a", "b"])
+    assert scores["b"] == pytest.approx({"precision": 2 / 3, "recall": 1, "f1": 0.8, "rows": 2})
+
+
+def test_an_encoding_that_failed_is_not_advised(cli):
+    Path("t.csv").write_bytes(b"city,y\nA\x8fo,1\n")
+    outcome = cli("train", "t.csv", "--label", "y", "--save", "model.npz", "--encoding", "cp1252")
+    assert refused(outcome, "as cp1252 text: 'charmap' codec can't decode byte 0x8f")
+    assert "--encoding cp1252" not in outcome.err

@@ -1,4 +1,5 @@
 import csv
+import datetime
 import io
 
 import numpy as np
@@ -43,6 +44,7 @@ def column_of(read, cells, separator="\t", **options):
         CLEAN.replace("\n", ",,\n"),
         "Sales; all, of 2024\nExported,today\n\n" + CLEAN,
         "price\n" + CLEAN,
+        '"floor area"   price  city\n 1.5   1200   Zürich\n NA  -35000  "New York"\n20.25  7  Zürich \n',
         "sep=;\nSales;;\n" + CLEAN.replace(",", ";"),
         CLEAN.replace("floor area,price", " Floor_Area , PRICE"),
         CLEAN.replace("ü", "u\u0308").replace("New ", "New\xa0"),
@@ -63,7 +65,7 @@ def test_files_as_people_save_them(read, text):
 @settings(max_examples=60)
 @given(
     st.lists(st.tuples(st.floats(-1e30, 1e30), st.text('ab,;|"\n\t', max_size=5)), min_size=1, max_size=5),
-    st.sampled_from(SEPARATORS),
+    st.sampled_from(SEPARATORS.strip(" ")),
     st.sampled_from(".,"),
 )
 def test_what_the_csv_module_writes_is_read_back(read, rows, separator, decimal):
@@ -80,13 +82,15 @@ def test_a_single_column_with_decimal_commas(read):
 
 
 def test_an_ambiguous_number_is_refused_until_the_mark_is_named(read):
-    with pytest.raises(UsageError, match=r"line 2: '1,234' in column 'price' may be 1234 or 1\.234; pass --decimal"):
+    with pytest.raises(
+        UsageError, match=r"line 2: '1,234' in column 'price' may have decimals or thousands; pass --decimal"
+    ):
         column_of(read, ["1,234", "5"]).numbers(0)
     for separator in ";\t":
-        with pytest.raises(UsageError, match=r"may be 1\.234 or 1234"):
+        with pytest.raises(UsageError, match="may have decimals or thousands"):
             column_of(read, ["1.234", "950"], separator).numbers(0)
-    assert column_of(read, ["1,234"], decimal=",").numbers(0) == [1.234]
-    assert column_of(read, ["1.234"], ",").numbers(0) == [1.234]
+    assert column_of(read, ["1,234"], decimal=",").numbers(0).item() == 1.234
+    assert column_of(read, ["1.234"], ",").numbers(0).item() == 1.234
 
 
 @pytest.mark.parametrize("stray", ["12 kg", "1,5", "inf", "1_000", "#DIV/0!", "1.2.3", "3-4"])
@@ -94,14 +98,16 @@ def test_a_stray_cell_is_named(read, stray):
     columns = column_of(read, ["1.5", "2.5", stray])
     with pytest.raises(UsageError, match=r"line 4: .* is not a number .* --missing .* --text price"):
         learn_features(columns, np.arange(3), [1], [])
-    assert np.isnan(column_of(read, ["1.5", "2.5", stray], missing=(stray,)).numbers(0)[2])
+    assert np.isnan(column_of(read, ["1.5", "2.5", stray], missing=(stray,)).numbers(0).iloc[2])
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("", "is empty"),
-        (CLEAN + "1,2\n", "line 5: the header has 3 columns, but this row, which starts with '1', has 2"),
+        ("\n \n", "is empty"),
+        (",,\n,,\n", "is empty|unknown column"),
+        (CLEAN + "1,2\n", "line 5: the table has 3 columns, but this row, which starts with '1', has 2"),
         (CLEAN + "1,5,2,Oslo\n", "line 5: .* has 4"),
         (CLEAN + '1,2,"Oslo\n3,4,Bern\n', "line 5: .* a quote that is not closed"),
         (CLEAN + "Total,-33793,\n", "line 5: 'Total' .* row of totals"),
@@ -119,7 +125,7 @@ def test_features_learn_from_the_training_rows_alone(read):
     rows = ["id,price,city,name,day,same", "1,1,a,u,2024-01-01,7", "2,,a,v,2024-01-01,7", "3,2,b,w,2024-01-02,7"]
     columns = read("\n".join([*rows, "4,9,b,x,2024-01-02,7", "5,1000,c,y,,8", "6,,B,z,,9"]))
     features, left_out = learn_features(columns, np.arange(4), [], [])
-    assert features == [TextFeature("city", ["a", "b"], False), NumberFeature("price", 2.0, True)]
+    assert features == [TextFeature("city", ["a", "b"], False), NumberFeature("price", 2.0, True, "", 1.0, 9.0)]
     assert list(left_out) == ["day", "id", "name", "same"]
     assert encode(features, columns)[3:].tolist() == [[0, 1, 9, 0], [0, 0, 1000, 0], [0, 1, 2, 1]]
 
@@ -164,3 +170,107 @@ def test_ids_in_any_order_and_ticket_codes_are_left_out(read):
     features, left_out = learn_features(columns, np.arange(20), [], [])
     assert [feature.name for feature in features] == ["index", "store id"]
     assert left_out == {"PassengerId": "it numbers the rows", "ticket": "it holds codes, such as 'PC 0'"}
+
+
+def learnt(read, cells, name="price"):
+    """The column's feature, or why it has none."""
+    columns = read("\n".join([f"{name}\tother", *(f"{cell}\t{n}" for n, cell in enumerate(cells))]), [name])
+    features, left_out = learn_features(columns, np.arange(len(cells)), [], [])
+    return left_out.get(name) or next(feature for feature in features if feature.name == name)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "unit"),
+    [
+        (["12 kg", "7.5kg", "3 KG", "0"], [12, 7.5, 3, 0], "kg"),
+        (["31,75 EUR", "EUR 1.200", "-4 EUR"], [31.75, 1200, -4], "eur"),
+        (["$47.5M", "$950k", "-$1.5 billion", "$20"], [47.5e6, 950e3, -1.5e9, 20], ""),
+        (["1.5M", "300", "12K"], [1.5e6, 300, 12e3], ""),
+        (["5m", "12m"], [5, 12], "m"),
+        (["300 K", "280 K"], [300, 280], "k"),
+        (["1 year", "2 years"], [1, 2], "year"),
+        (["-3 °C", "21.5°C"], [-3, 21.5], "°c"),
+        (["80 m²", "1,200.5 m²"], [80, 1200.5], "m²"),
+        (["5 %", "(2.5%)"], [0.05, -0.025], ""),
+    ],
+)
+def test_numbers_with_a_unit_or_a_suffix(read, cells, values, unit):
+    feature = learnt(read, cells)
+    assert (feature.unit, feature.values(column_of(read, cells)).tolist()) == (unit, values)
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.integers(-(10**9), 10**9), min_size=1, max_size=4),
+    st.sampled_from([",.", ".,", " ,", "'."]),
+    st.sampled_from(["{}", "${}", "{} €", "{} km/h", "USD {}", "{}lbs"]),
+)
+def test_dressed_numbers_are_read_back(read, cents, marks, dress):
+    cells = [dress.format(f"{cent / 100:,.2f}".translate(str.maketrans(",.", marks))) for cent in cents]
+    columns = column_of(read, cells)
+    assert columns.numbers(0, columns.unit(0)).tolist() == [cent / 100 for cent in cents]
+
+
+def test_mixed_units_are_refused_and_a_few_ordinals_are_categories(read):
+    with pytest.raises(UsageError, match="line 4: '500 g' in column 'price' is not a number in kg"):
+        learnt(read, ["12 kg", "7 kg", "500 g", "3 kg"])
+    with pytest.raises(UsageError, match="'3 lb' in column 'price' is not a number in kg"):
+        learnt(read, ["12 kg", "7 kg"]).values(column_of(read, ["3 lb"]))
+    for cells in (["1st", "2nd", "3rd"], ["4th", "5th", "college"], ["12A", "12B", "14C"], ["May", "10-19"]):
+        assert learnt(read, cells * 5).categories == cells
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["%Y%m%dT%H%M%S", "%b %d, %Y", "%Y-%m", "%Y%m%d", "%d.%m.%Y", "%m/%d/%y", "%d-%b-%y", "%B %Y", "%Y-%m-%d %H:%MZ"],
+)
+def test_dates_are_left_out(read, form):
+    days = [datetime.date(2023, month, 2 * month).strftime(form) for month in range(1, 13)]
+    assert "it holds dates" in learnt(read, [*days, *days, ""])
+
+
+@pytest.mark.parametrize("cells", [range(1990, 2020), range(20_000_040, 20_000_070), [1.2015, 3.1999, 12.2001, 1e-5]])
+def test_numbers_that_could_be_dates_stay_numbers(read, cells):
+    assert learnt(read, cells).high == max(cells)
+
+
+@pytest.mark.parametrize("name", ["id", "PassengerId", "PASSENGERID", "row"])
+@pytest.mark.parametrize("slip", ["1000", ""])
+def test_an_id_with_a_repeated_or_blank_cell_is_left_out(read, name, slip):
+    assert learnt(read, [*range(1000, 1009), slip], name) == "it numbers the rows"
+
+
+def test_ids_of_many_things_are_left_out_and_amounts_paid_are_not(read):
+    assert learnt(read, [*range(30)] * 3, "customer_id") == "it numbers the rows"
+    assert learnt(read, range(100, 3000, 97), "paid").low == 100
+
+
+@pytest.mark.parametrize(
+    ("text", "label"),
+    [
+        ("1.5,7,bad\n2.5,8,good\n0.5,9,bad\n", "3"),
+        ("5 3 1\n3 4 2\n1 2 3\n", "3"),
+        ("0,1,1\n1,0,1\n0,0,0\n", "1"),
+        ("1,5;2,5;a\n3,5;4,5;b\n0,5;1,5;a\n", "3"),
+        ("e,x,s\np,x,y\ne,b,s\n", "1"),
+    ],
+)
+def test_a_file_without_a_header_has_numbered_columns(read, text, label):
+    table = read(text, [label]).table
+    assert (table.names, len(table.cells)) == (["1", "2", "3"], 3)
+    with pytest.raises(UsageError, match=r"it has no header.* choose from 1, 2, 3$"):
+        read(text, ["class"]).table.find("class")
+
+
+@pytest.mark.parametrize(
+    ("header", "label"),
+    [("0,1,2", "2"), ("1,2,y", "1"), ("2000,2005,2010", "2010"), ("400.5,401.5,y", "y"), ("a,b,2", "2")],
+)
+def test_a_header_may_hold_figures(read, header, label):
+    assert read(f"{header}\n0,1.5,7\n1,2.5,0\n", [label]).table.names == header.split(",")
+
+
+def test_a_second_header_is_not_a_class(read):
+    columns = read("id,age,likes\n,Response,Response\n1,18-29,Yes\n2,30-44,No\n3,18-29,Yes\n4,30-44,No\n", ["likes"])
+    with pytest.raises(UsageError, match=r"line 2: 'Response' in column 'likes' .* second header"):
+        read_labels(columns, 2, None, False)

@@ -6,6 +6,7 @@ import numpy as np
 
 from metaopt import Array, UsageError
 from metaopt_problems.fnn.tabular.cells import Columns
+from metaopt_problems.fnn.tabular.table import FIGURE
 
 MAX_CLASSES = 1000
 _MAX_WHOLE_CLASSES = 20  # more distinct whole numbers than this are taken as amounts
@@ -24,15 +25,15 @@ class Labels(NamedTuple):
 def read_labels(columns: Columns, column: int, task: str | None, as_text: bool) -> Labels:
     """Read the label for `task`, or for the task that its values suggest."""
     where = f"{columns.table.source}: column {columns.table.names[column]!r}"
-    if not as_text and columns.holds_numbers(column):
-        values = columns.numbers(column, may_be_text=task != "regression")
+    if not as_text and (unit := columns.unit(column)) is not None:
+        values = columns.numbers(column, unit, may_be_text=task != "regression").to_numpy()
         distinct, first = np.unique(values[~np.isnan(values)], return_index=True)
         whole = bool((distinct == distinct.round()).all())
         few = len(distinct) <= min(_MAX_WHOLE_CLASSES, np.isfinite(values).sum() / 3)
         reason = f"the label has {len(distinct):,} distinct {'whole ' * whole}numbers"
         suggested = "classification" if len(distinct) == 2 or (whole and few) else "regression"
         # A class is written as it first was in the file.
-        classes = list(columns.table.cells[~np.isnan(values), column][first])
+        classes = list(columns.table.cells[column][~np.isnan(values)].iloc[first])
         labels = Labels(np.where(np.isnan(values), np.nan, np.searchsorted(distinct, values)), classes, reason)
         if (task or suggested) == "regression":
             labels = Labels(values, None, reason)
@@ -41,8 +42,14 @@ def read_labels(columns: Columns, column: int, task: str | None, as_text: bool) 
         classes = sorted(set(cells) - {""}, key=lambda text: (text.casefold(), text))
         if task == "regression" and classes:
             raise UsageError(f"{where} holds text such as {classes[0][:60]!r}, and regression needs numbers")
+        top = columns.table.cells.iloc[0]
+        if cells.iloc[0] and (cells == cells.iloc[0]).sum() == 1 and not top.str.fullmatch(FIGURE).any():
+            complaint = (
+                "is in no other row, so this looks like a second header; remove it, or move it down if it is data"
+            )
+            raise columns.table.error(top.name, column, complaint)
         codes = {name: code for code, name in enumerate(classes)}
-        labels = Labels(np.array([codes.get(cell, np.nan) for cell in cells], float), classes, "the label is text")
+        labels = Labels(cells.map(codes).to_numpy(float), classes, "the label is text")
     if len(classes) < 2:
         found = f"only {classes[0][:60]!r}" if classes else "none"
         raise UsageError(f"{where} needs at least two different values to learn, and has {found}")

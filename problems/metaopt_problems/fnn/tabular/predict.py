@@ -4,10 +4,12 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
+import pandas as pd
+
 from metaopt import UsageError
 from metaopt.toolkit import spreadsheet_cell
 from metaopt_problems.fnn.tabular.cells import Columns
-from metaopt_problems.fnn.tabular.features import TextFeature, encode
+from metaopt_problems.fnn.tabular.features import NumberFeature, encode
 from metaopt_problems.fnn.tabular.model_file import TableModel
 from metaopt_problems.fnn.tabular.table import key
 
@@ -25,7 +27,7 @@ def predict_table(trained: TableModel, columns: Columns, keep: Sequence[str], pr
             f"it has {', '.join(map(repr, table.names))}"
         )
     kept = list(map(table.find, keep))
-    output = [[table.names[column], *table.cells[:, column]] for column in kept]
+    output = [[table.names[column], *table.cells[column]] for column in kept]
     is_taken = key(trained.label) in [key(table.names[column]) for column in kept]
     sums = trained.model.sums(encode(trained.features, columns))
     predicted = [repr(value) if classes is None else classes[value] for value in head.decode(sums)[:, 0].tolist()]
@@ -35,20 +37,33 @@ def predict_table(trained: TableModel, columns: Columns, keep: Sequence[str], pr
             output.append([f"p({name})", *(f"{chance:.6g}" for chance in chances)])
     header, *rows = zip(*output, strict=True)
     # An empty row gets an empty row, or all below it would stand beside the wrong input.
-    by_line = dict.fromkeys(table.empty_lines, ("",) * len(header)) | dict(zip(table.lines.tolist(), rows, strict=True))
+    by_line = dict.fromkeys(table.empty_lines, ("",) * len(header)) | dict(zip(table.cells.index, rows, strict=True))
     return [header, *(by_line[line] for line in sorted(by_line))]
 
 
 def unfamiliar(trained: TableModel, columns: Columns) -> Iterable[str]:
-    """A note for each text column with values that the model has no input for."""
+    """A note for each column that is empty, or has values that training did not prepare the model for."""
     for feature in trained.features:
-        if isinstance(feature, TextFeature):
-            cells = columns.table.cells[feature.codes(columns) < 0, columns.table.find(feature.name)]
-            if len(cells):
-                yield (
-                    f"column {feature.name!r} has a value that was rare or absent in training, "
-                    f"such as {cells[0][:60]!r}, in {len(cells):,} of {len(columns.table.cells):,} rows"
-                )
+        column, values = columns.table.find(feature.name), feature.values(columns)
+        if isinstance(feature, NumberFeature):
+            empty, odd = values.isna().all(), _far_outside(values, feature.low, feature.high)
+            kind = f"far outside the {feature.low:g} to {feature.high:g} that training saw"
+        else:
+            empty, odd = not columns.texts(column, feature.literal).any(), values.isna()
+            kind = "that was rare or absent in training"
+        cells = columns.table.cells[column][odd]
+        if empty and len(values):
+            yield f"column {feature.name!r} is empty in every row, so the predictions do without it"
+        elif len(cells):
+            yield (
+                f"column {feature.name!r} has a value {kind}, "
+                f"such as {cells.iloc[0][:60]!r}, in {len(cells):,} of {len(values):,} rows"
+            )
+
+
+def _far_outside(values: pd.Series, low: float, high: float) -> pd.Series:
+    """Beyond the range by its own width, or ten times too small, as in another unit."""
+    return (values < 2 * low - high) | (values > 2 * high - low) | values.between(0, low / 10, inclusive="neither")
 
 
 def as_csv(rows: Iterable[Sequence[str]]) -> str:

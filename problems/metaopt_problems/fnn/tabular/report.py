@@ -1,15 +1,17 @@
 """What `metaopt train` shows: a summary, JSON, and a picture."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from metaopt.toolkit import replacing
-from metaopt_problems.fnn.tabular.features import NumberFeature, TextFeature
+from metaopt_problems.fnn.tabular.features import Feature, NumberFeature, TextFeature
 from metaopt_problems.fnn.tabular.train import Training
 
 _LISTED = 12  # names on one line, and classes with numbers in the picture
+_WIDEST = 40  # a longer name pushes only its own row out of line
 _BLUE = "#0072B2"
 
 
@@ -25,47 +27,79 @@ def facts(training: Training) -> dict[str, Any]:
         "numbers": [feature.name for feature in trained.features if isinstance(feature, NumberFeature)],
         "categories": [feature.name for feature in trained.features if isinstance(feature, TextFeature)],
         "left_out": training.left_out,
+        "columns": _columns(training),
+        "repeated_rows": training.copies,
+        "leaks": training.leaks,
         "layers": trained.model.network.sizes,
         "activation": estimator.activation,
         "alpha": estimator.alpha_,
+        "linear_share": estimator.linear_share_,
         "evaluations": estimator.n_evals_,
         "seed": estimator.random_state,
-        "scores": training.scores,
-        "baseline": training.baseline,
+        "scores": training.scores.get("network", {}),
+        "linear": training.scores.get("linear", {}),
+        "baseline": training.scores.get("trivial", {}),
+        "class_scores": training.by_class,
     }
+
+
+def _columns(training: Training) -> dict[str, str]:
+    """How each column was taken, in the file's order."""
+    taken = {feature.name: _describe(feature) for feature in training.trained.features}
+    taken |= {name: f"left out: {reason}" for name, reason in training.left_out.items()}
+    taken[training.trained.label] = "the label"
+    return {name: taken[name] for name in training.columns if name in taken}
+
+
+def _describe(feature: Feature) -> str:
+    if isinstance(feature, TextFeature):
+        return f"categories: {_listing([name[:20] or '(missing)' for name in feature.categories], 5)}"
+    gaps = f"; a gap is {feature.fill:.6g}" if feature.flagged else ""
+    return f"numbers from {feature.low:.6g} to {feature.high:.6g} {feature.unit}".rstrip() + gaps
 
 
 def summary(training: Training, saved: Path) -> str:
     fact = facts(training)
     unlabelled = f", {training.unlabelled:,} left out for want of a label" if training.unlabelled else ""
+    decay = f"weight decay {fact['alpha']:g}"
+    linear = f"; a linear model gives {fact['linear_share']:.0%} of its output" if fact["linear_share"] else ""
     rows = [
         ("task", f"{fact['task']} of {fact['label']} ({training.labels.reason})"),
-        ("classes", _listing(fact["classes"] or [])),
+        ("classes", _listing(fact["classes"] or [], _LISTED)),
         ("rows", f"{fact['train_rows']:,} to train, {fact['test_rows']:,} held out{unlabelled}"),
-        ("numbers", _listing(fact["numbers"])),
-        ("categories", _listing(fact["categories"])),
-        *(("left out", f"{name}: {reason}") for name, reason in training.left_out.items()),
-        ("network", f"{'-'.join(map(str, fact['layers']))} {fact['activation']}, weight decay {fact['alpha']:g}"),
+        ("repeats", f"{training.copies:,} of the rows; equal rows stay on one side" if training.copies else ""),
+        ("network", f"{'-'.join(map(str, fact['layers']))} {fact['activation']}, {decay}{linear}"),
         ("evaluations", f"{fact['evaluations']:,}, seed {fact['seed']}"),
         ("saved", str(saved)),
     ]
-    lines = [f"{name:<12} {_printable(text)}" for name, text in rows if text]
+    tables = [[row for row in rows if row[1]], [("column", "taken as"), *fact["columns"].items()]]
     if training.scores:
         trivial = "always the mean" if fact["classes"] is None else "always the commonest class"
-        lines += ["", f"{'held-out score':<18} {'network':>10}   baseline ({trivial})"]
-        lines += [
-            f"{name.replace('_', ' '):<18} {_figure(score):>10}   {_figure(training.baseline[name])}"
-            for name, score in training.scores.items()
-        ]
-    return "\n".join(lines)
+        tables.append([("held-out score", *(trivial if model == "trivial" else model for model in training.scores))])
+        for name in fact["scores"]:
+            tables[-1].append((name.replace("_", " "), *(_figure(own[name]) for own in training.scores.values())))
+    if training.by_class:
+        tables.append([("class", "precision", "recall", "f1", "rows")])
+        for name, own in training.by_class.items():
+            tables[-1].append((name, *(_figure(own[score]) for score in tables[-1][0][1:-1]), f"{own['rows']:,}"))
+    leaks = [
+        _printable(f"Note: {name!r} alone gives the label away. If new rows lack it, pass --ignore {shlex.quote(name)}")
+        for name in training.leaks
+    ]
+    return "\n\n".join([*map(_aligned, tables), *leaks])
+
+
+def _aligned(rows: list[Any]) -> str:
+    widths = [min(max(map(len, column)), _WIDEST) for column in zip(*rows, strict=True)]
+    return "\n".join(_printable("   ".join(map(str.ljust, row, widths)).rstrip()) for row in rows)
 
 
 def _figure(value: float) -> str:
     return f"{value:.3f}" if 0.01 <= abs(value) < 1e6 or not value else f"{value:.3g}"
 
 
-def _listing(names: list[str]) -> str:
-    return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else "")
+def _listing(names: list[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def _printable(text: str) -> str:

@@ -4,25 +4,19 @@ import csv
 import itertools
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import attrs
-import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
-from metaopt import Indices, Mask, UsageError
+from metaopt import UsageError
 from metaopt.toolkit import unknown
 
-Cells = NDArray[np.object_]
-
-SEPARATORS = ",;\t|"
+SEPARATORS = ";\t|, "  # the first serves for a single column, whose cells may hold commas
+FIGURE = re.compile(r"[+-]?\.?[0-9][0-9.,eE+-]*")
 _SAMPLE = 200  # rows in which the header is sought
-_ODD_SPACE = re.compile("[\xa0\u2009\u202f]")
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
-_FIGURE = re.compile(r"[+-]?[0-9][0-9.,]*")
 
 
 def key(name: str) -> str:
@@ -32,11 +26,10 @@ def key(name: str) -> str:
 
 @attrs.frozen(eq=False)
 class DataFile:
-    source: str
+    source: str  # the file, as messages call it
     separator: str
     names: list[str]
-    cells: Cells  # (rows, columns), without surrounding spaces
-    lines: Indices  # where each row ends in the file
+    cells: pd.DataFrame  # by the line in which a row ends, and the column's number
     empty_lines: list[int]  # of the rows between these that have all their cells, each empty
 
     def find(self, name: str) -> int:
@@ -50,113 +43,81 @@ class DataFile:
             raise UsageError(f"{self.source}: columns {places} are both called {name!r}; rename or remove one")
         return found[0]
 
-    def only(self, rows: Mask) -> "DataFile":
-        return self if rows.all() else attrs.evolve(self, cells=self.cells[rows], lines=self.lines[rows])
-
-    def error(self, row: int, column: int, complaint: str) -> UsageError:
-        """The error about one cell."""
-        cell = f"{self.cells[row, column][:60]!r} in column {self.names[column]!r}"
-        return UsageError(f"{self.source}, line {self.lines[row]}: {cell} {complaint}")
-
-
-class _Layout(NamedTuple):
-    fit: tuple[float, ...]  # how well this reading suits the file; greater is better
-    separator: str
-    header: int  # the rows above it
+    def error(self, line: int, column: int, complaint: str) -> UsageError:
+        cell = f"{self.cells.at[line, column][:60]!r} in column {self.names[column]!r}"
+        return UsageError(f"{self.source}, line {line}: {cell} {complaint}")
 
 
 def read_table(path: Path, expected: Collection[str], encoding: str) -> DataFile:
     """Read the table in `path`. Its header is the row that holds most of the `expected` names."""
-    try:
-        with path.open(encoding=encoding, newline="") as file:
-            lines = [_ODD_SPACE.sub(" ", unicodedata.normalize("NFC", line)) for line in file]
-    except LookupError:
-        raise UsageError(f"unknown encoding {encoding!r}; usual ones are utf-8, cp1252 and utf-16") from None
-    except UnicodeError:
-        raise UsageError(
-            f"{path} is not {encoding.removesuffix('-sig')} text; save it as CSV UTF-8, "
-            "or name its encoding, as in --encoding cp1252 or --encoding utf-16"
-        ) from None
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    wanted = {key(name) for name in expected}
-    layouts = [_layout(lines, separator, wanted, path) for separator in SEPARATORS]
-    _, separator, skipped = max(layouts, key=lambda layout: layout.fit)
-    rows = _rows(lines, separator, path, strict=True)
-    names = next(itertools.islice(_filled(rows), skipped, None), None)
-    if names is None:
+    lines, wanted = _lines(path, encoding), set(map(key, expected))
+    samples = {separator: dict(itertools.islice(_rows(lines, separator), _SAMPLE)) for separator in SEPARATORS}
+    separator, start = _header(samples, {name for name in wanted if not re.fullmatch("[0-9]{1,3}", name)})
+    if _is_data(samples[separator], start, set()):  # what matched may be a class, given in place of its column
+        separator, start = _header(samples, set())
+    rows, source = {line: row for line, row in _rows(lines, separator, path) if line >= start}, str(path)
+    if not any(rows[start]):
         raise UsageError(f"{path} is empty")
-    names = names[: max(place + 1 for place, name in enumerate(names) if name)]
-    body, empty_lines = _body(rows, names, path)
-    cells = np.array(list(body.values()), dtype=object).reshape(len(body), len(names))
-    table = DataFile(str(path), separator, names, cells, np.array(list(body), np.intp), empty_lines)
-    _refuse_totals(table)
+    names = header = rows[start][: max(place + 1 for place, name in enumerate(rows[start]) if name)]
+    if _is_data(samples[separator], start, wanted):
+        source += " (it has no header, so its columns are numbered)"
+        names, header = [str(place + 1) for place in range(len(rows[start]))], []
+    width = len(names)
+    for line, row in rows.items():
+        if any(row[width:]) or (any(row) and len(row) < width):
+            found = f"this row, which starts with {row[0][:40]!r}, has {len(row)}"
+            raise UsageError(f"{path}, line {line}: the table has {width} columns, but {found}; mend or remove it")
+    body = {line: row[:width] for line, row in rows.items() if any(row) and row[:width] != header}
+    last = max(body, default=0)
+    empty = [line for line, row in rows.items() if line < last and len(row) >= width and not any(row)]
+    table = DataFile(source, separator, names, pd.DataFrame(body.values(), list(body), range(width), object), empty)
+    if len(body) > 2 and _TOTAL.fullmatch(word := next(filter(None, body[last]))):
+        column = body[last].index(word)
+        if (table.cells[column] == word).sum() == 1:
+            raise table.error(last, column, "looks like the start of a row of totals; remove that row")
     return table
 
 
-def _rows(lines: Iterable[str], separator: str, path: Path, strict: bool) -> Iterator[tuple[int, list[str]]]:
-    """Each row, after the number of its line."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    line = 0
+def _lines(path: Path, encoding: str) -> list[str]:
+    try:
+        with path.open(encoding=encoding, newline="") as file:
+            return [re.sub("[\xa0\u2009\u202f]", " ", unicodedata.normalize("NFC", line)) for line in file] or [""]
+    except (LookupError, UnicodeError, OSError) as error:
+        advice = "save it as CSV UTF-8, or pass --encoding with the one that it has"
+        raise UsageError(f"cannot read {path} as {encoding.removesuffix('-sig')} text: {error}; {advice}") from None
+
+
+def _rows(lines: list[str], separator: str, path: Path | None = None) -> Iterator[tuple[int, list[str]]]:
+    """Each row, after the number of its line. Without a `path` to blame, a broken row only ends them."""
+    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=bool(path)), 0
     try:
         for row in reader:
-            line = reader.line_num
-            yield line, list(map(str.strip, row)) or [""]
+            yield (line := reader.line_num), list(map(str.strip, row)) or [""]
     except csv.Error as error:
-        if strict:
+        if path:
             raise UsageError(f"{path}, line {line + 1}: {error}; look for a quote that is not closed there") from None
 
 
-def _filled(rows: Iterable[tuple[int, list[str]]]) -> Iterator[list[str]]:
-    return (row for _, row in rows if any(row))
+def _header(samples: dict[str, dict[int, list[str]]], wanted: set[str]) -> tuple[str, int]:
+    """The separator and line of the fullest row with most `wanted` names, or else of the first with several cells."""
+    fits = {}
+    for separator, rows in samples.items():
+        for line, row in rows.items():
+            matches, filled = len(wanted.intersection(map(key, row))), sum(map(bool, row))
+            # Spaces also part words, so they come last.
+            several = filled > 1 and not (matches and separator == " ")
+            fits[separator, line] = matches, several, separator != " ", matches * filled, -line, filled
+    return max(fits, key=fits.__getitem__)
 
 
-def _layout(lines: list[str], separator: str, wanted: set[str], path: Path) -> _Layout:
-    rows = list(itertools.islice(_filled(_rows(lines, separator, path, strict=False)), _SAMPLE))
-    if not rows:
-        return _Layout((), separator, 0)
-    filled = [sum(map(bool, row)) for row in rows]
-    matches = [len(wanted.intersection(map(key, row))) for row in rows]
-    # With no name to go by, it is the first row that is as full as most are: a title is shorter.
-    usual = max(Counter(filled).items(), key=lambda item: item[::-1])[0]
-    full = [count >= max(usual - 1, min(usual, 2)) for count in filled]
-    header = max(range(len(rows)), key=lambda at: (matches[at], full[at]))
-    first = full.index(True)
-    if first < header and _is_data(rows[header], rows[first + 1 :]):
-        header = first  # what matched was a value, such as a class given in place of its column
-    even = np.mean([len(row) == len(rows[header]) for row in rows[header:]])
-    return _Layout((matches[header], filled[header] > 1, float(even), filled[header]), separator, header)
-
-
-def _is_data(row: list[str], rows: list[list[str]]) -> bool:
-    """Whether most of a row's cells are figures, or one of them comes again in its column."""
-    pairs = (pair for other in rows if other != row for pair in zip(row, other, strict=False))
-    figures = sum(bool(_FIGURE.fullmatch(cell)) for cell in row)
-    return 2 * figures > len(row) or any(cell and cell == again for cell, again in pairs)
-
-
-def _body(
-    rows: Iterable[tuple[int, list[str]]], names: list[str], path: Path
-) -> tuple[dict[int, list[str]], list[int]]:
-    """The filled rows by their lines, and the lines of the empty ones between them."""
-    body, empty_lines, width = {}, [], len(names)
-    for line, row in rows:
-        if not any(row):
-            empty_lines += [line] * (len(row) >= width)
-        elif len(row) < width or any(row[width:]):
-            raise UsageError(
-                f"{path}, line {line}: the header has {width} columns, but this row, which starts with "
-                f"{row[0][:40]!r}, has {len(row)}; mend or remove it"
-            )
-        elif row[:width] != names:  # files that were joined repeat their header
-            body[line] = row[:width]
-    last = max(body, default=0)
-    return body, [line for line in empty_lines if line < last]
-
-
-def _refuse_totals(table: DataFile) -> None:
-    for column, cell in enumerate(table.cells[-1] if len(table.cells) > 2 else []):
-        if cell:
-            if _TOTAL.fullmatch(cell) and cell not in table.cells[:-1, column]:
-                raise table.error(-1, column, "looks like the start of a row of totals; remove that row")
-            return
+def _is_data(rows: dict[int, list[str]], line: int, wanted: set[str]) -> bool:
+    """Whether most of a row's cells are figures or come again in their columns, and none is a `wanted` name."""
+    row = rows[line]
+    figures, numbers = list(filter(FIGURE.fullmatch, row)), [str(place) for place in range(len(row) + 1)]
+    if len(figures) > 1 and any(set(figures) == {*numbers[first : first + len(figures)]} for first in (0, 1)):
+        return False  # a header that numbers the columns, as pandas makes one
+    again = {
+        cell for other in rows.values() if other != row for cell, own in zip(row, other, strict=False) if cell == own
+    }
+    alike = sum(cell in again or bool(FIGURE.fullmatch(cell)) for cell in filter(None, row))
+    return 2 * alike > len(row) and wanted.isdisjoint(map(key, set(row).difference(again, numbers[1:])))

@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
-from sklearn import metrics
 
 from metaopt import Array, Indices, UsageError
+from metaopt_problems.fnn.copies import number_copies
 from metaopt_problems.fnn.estimators import FNNClassifier, FNNRegressor
+from metaopt_problems.fnn.network import MAX_PARAMETERS, count_parameters
 from metaopt_problems.fnn.tabular.cells import Columns
 from metaopt_problems.fnn.tabular.features import encode, learn_features
 from metaopt_problems.fnn.tabular.labels import Labels, read_labels
+from metaopt_problems.fnn.tabular.leaks import gives_away
 from metaopt_problems.fnn.tabular.model_file import TableModel
+from metaopt_problems.fnn.tabular.scores import amount_scores, class_scores, each_class
 
 MIN_ROWS = 5
 
@@ -21,11 +25,15 @@ class Training(NamedTuple):
     estimator: FNNClassifier | FNNRegressor
     labels: Labels  # of the rows that have one
     unlabelled: int
+    columns: list[str]  # the names in the file's order
     left_out: dict[str, str]  # columns, with the reason
+    copies: int  # rows that repeat another, and went to its side of the split
+    leaks: list[str]  # columns that alone give the label away
     truth: Array  # of the held-out rows
     predicted: Array
-    scores: dict[str, float]
-    baseline: dict[str, float]  # the scores of always giving the training rows' commonest class, or their mean
+    # Of the "network", a "linear" model, and the "trivial" one: the training rows' commonest class, or their mean.
+    scores: dict[str, dict[str, float]]
+    by_class: dict[str, dict[str, Any]]
 
 
 def train_table(
@@ -41,7 +49,8 @@ def train_table(
     """`settings` go to the estimator."""
     table = columns.table
     target, as_text = table.find(label), set(map(table.find, text))
-    skip = {target, *map(table.find, ignore)}
+    ignored = set(map(table.find, ignore)) - {target}
+    skip = {target, *ignored}
     if len(table.cells) < MIN_ROWS:
         raise UsageError(f"{table.source} has {len(table.cells)} rows below its header; training needs {MIN_ROWS}")
     labels = read_labels(columns, target, task, target in as_text)
@@ -49,31 +58,49 @@ def train_table(
     if known.sum() < MIN_ROWS:
         raise UsageError(f"{table.source} has {known.sum()} rows with a label; training needs {MIN_ROWS}")
     labels = labels._replace(values=labels.values[known])
-    columns = Columns(table.only(known), columns.decimal, columns.missing)
+    if not known.all():
+        columns = attrs.evolve(columns, table=attrs.evolve(table, cells=table.cells[known]))
 
-    train, test = _split(labels, test_size, seed)
+    # Rows are equal if they are so in the columns that count, whatever their ids.
+    y, everything = labels.values, np.arange(known.sum())
+    usable = learn_features(columns, everything, skip, as_text)[0]
+    values = {feature.name: feature.values(columns).to_numpy(float) for feature in usable}
+    originals = _originals(np.column_stack(list(values.values())), y)
+    distinct = np.unique(originals)
+    is_held = np.isin(originals, distinct[_held_out(labels._replace(values=y[distinct]), test_size, seed)])
+    train, test = everything[~is_held], everything[is_held]
+
     features, left_out = learn_features(columns, train, skip, as_text)
-    inputs, y = encode(features, columns), labels.values
-    estimator = (FNNRegressor if labels.classes is None else FNNClassifier)(random_state=seed, **settings)
-    estimator.fit(inputs[train], y[train])
-
+    inputs, kind = encode(features, columns), FNNRegressor if labels.classes is None else FNNClassifier
+    estimator = kind(random_state=seed, **settings).fit(inputs[train], y[train])
     predicted = estimator.predict(inputs[test]) if len(test) else np.empty(0)
-    trivial = y[train].mean() if labels.classes is None else np.bincount(y[train].astype(int)).argmax()
     return Training(
         TableModel(table.names[target], labels.classes, list(columns.missing), features, estimator.model_),
         estimator,
         labels,
         int((~known).sum()),
-        left_out,
+        [name or f"column {place + 1}" for place, name in enumerate(table.names)],
+        left_out | {table.names[column]: "as asked" for column in sorted(ignored)},
+        len(y) - len(distinct),
+        [name for name in values if gives_away(values[name][distinct], y[distinct], bool(labels.classes))],
         y[test],
         predicted,
-        _scores(labels, y[test], predicted),
-        _scores(labels, y[test], np.full(len(test), trivial)),
+        _scores(estimator, inputs, y, train, test) if len(test) else {},
+        each_class(y[test], predicted, labels.classes) if labels.classes and len(test) else {},
     )
 
 
-def _split(labels: Labels, test_size: float, seed: int) -> tuple[Indices, Indices]:
-    """Training and test rows. Each class is split in the same proportion, and keeps a row to train on."""
+def _originals(rows: Array, y: Array) -> Indices:
+    """For each row, the first that it is a copy of, or itself."""
+    copies = number_copies(rows, y[:, None])
+    if copies is None or copies.max() + 1 < MIN_ROWS:
+        return np.arange(len(y))
+    first: Indices = np.unique(copies, return_index=True)[1]
+    return first[copies]
+
+
+def _held_out(labels: Labels, test_size: float, seed: int) -> Indices:
+    """The test rows. Each class is split in the same proportion, and keeps a row to train on."""
     order = np.random.default_rng(seed).permutation(len(labels.values))
     groups = np.zeros(len(order)) if labels.classes is None else labels.values[order]
     # A row's turn is its place within its class, from 0 up to 1. The last turns are held out.
@@ -83,22 +110,21 @@ def _split(labels: Labels, test_size: float, seed: int) -> tuple[Indices, Indice
         turns[members] = (np.arange(members.sum()) + 0.5) / members.sum()
         turns[members.argmax()] = 0
     held = min(max(2, round(test_size * len(order))), int(np.count_nonzero(turns))) if test_size else 0
-    train, test = np.split(order[np.argsort(turns, kind="stable")], [len(order) - held])
-    return np.sort(train), np.sort(test)
+    return order[np.argsort(turns, kind="stable")][len(order) - held :]
 
 
-def _scores(labels: Labels, truth: Array, predicted: Array) -> dict[str, float]:
-    if not len(truth):
-        return {}
-    if labels.classes is None:
-        return {
-            "r2": float(metrics.r2_score(truth, predicted)),
-            "rmse": float(metrics.root_mean_squared_error(truth, predicted)),
-            "mae": float(metrics.mean_absolute_error(truth, predicted)),
-        }
-    present = {"labels": np.unique(truth), "average": "macro", "zero_division": 0}
-    return {
-        "accuracy": float(metrics.accuracy_score(truth, predicted)),
-        "balanced_accuracy": float(metrics.recall_score(truth, predicted, **present)),
-        "macro_f1": float(metrics.f1_score(truth, predicted, **present)),
-    }
+def _scores(
+    network: FNNClassifier | FNNRegressor, inputs: Array, y: Array, train: Indices, test: Indices
+) -> dict[str, dict[str, float]]:
+    models = {"network": network}
+    if count_parameters([inputs.shape[1], network.model_.network.sizes[-1]]) <= MAX_PARAMETERS:
+        # Without hidden layers it is ridge or logistic regression, with its decay cross-validated.
+        models["linear"] = type(network)((), random_state=network.random_state).fit(inputs[train], y[train])
+    if isinstance(network, FNNRegressor):
+        outputs = {name: model.predict(inputs[test]) for name, model in models.items()}
+        outputs["trivial"] = np.full(len(test), y[train].mean())
+    else:
+        outputs = {name: model.predict_proba(inputs[test]) for name, model in models.items()}
+        outputs["trivial"] = np.tile(np.bincount(y[train].astype(int)), (len(test), 1))
+    score = amount_scores if isinstance(network, FNNRegressor) else class_scores
+    return {name: score(y[test], output) for name, output in outputs.items()}
