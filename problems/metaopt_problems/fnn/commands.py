@@ -36,7 +36,9 @@ def _alpha(context: click.Context, parameter: click.Parameter, text: str) -> flo
 
 @click.command()
 @click.argument("data", type=_EXISTING)
-@click.option("--label", required=True, metavar="COLUMN", help="The column to predict.")
+@click.option(
+    "--label", required=True, metavar="COLUMN", help="The column to predict; its number if there is no header."
+)
 @click.option("--save", required=True, type=_NEW, help="The model file to write, such as model.npz.")
 @click.option("--task", type=click.Choice(["classification", "regression"]), help="Default: told from the label.")
 @click.option("--ignore", multiple=True, metavar="COLUMN", help="A column not to learn from.")
@@ -74,12 +76,14 @@ def train(
         check_destination("--plot", plot, data, save, picture=True)
     with Console(stderr=True).status("training") if sys.stderr.isatty() else contextlib.nullcontext():
         columns = cells.Columns(table.read_table(data, [options["label"]], encoding), decimal, missing)
-        from metaopt_problems.fnn.tabular import report
+        from metaopt_problems.fnn.tabular import doubts, report
         from metaopt_problems.fnn.tabular.train import train_table
 
         training = train_table(columns, **options)
     model_file.save(training.trained, save)
     click.echo(json.dumps(report.facts(training), allow_nan=False) if as_json else report.summary(training, save))
+    for note in doubts.doubts(training.trained.features, columns):
+        click.echo(f"Note: {note}", err=True)
     if plot is not None:
         report.plot(training, plot)
 

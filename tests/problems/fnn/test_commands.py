@@ -240,3 +240,17 @@ def test_an_encoding_that_failed_is_not_advised(cli):
     outcome = cli("train", "t.csv", "--label", "y", "--save", "model.npz", "--encoding", "cp1252")
     assert refused(outcome, "as cp1252 text: 'charmap' codec can't decode byte 0x8f")
     assert "--encoding cp1252" not in outcome.err
+
+
+@pytest.mark.parametrize("slip", ["Setosa", "setosa.", "\uff53etosa"])
+def test_two_spellings_of_a_class_are_refused_and_of_a_category_named(cli, flowers, slip):
+    Path("iris.csv").write_text(flowers.replace("3.0,1.4,0.2,setosa", f"3.0,1.4,0.2,{slip}"), encoding="utf-8")
+    command = ("train", "iris.csv", "--save", "model.npz", *QUICK)
+    assert refused(cli(*command, "--label", "species"), "spell them alike, or pass --text")
+    assert slip in json.loads(train(cli, "--json", "--text", "species"))["classes"]
+    assert f"'species' has both 'setosa' and '{slip}'" in cli(*command, "--label", "pl").err
+
+
+def test_numbers_that_may_be_a_spreadsheets_dates_are_named(cli):
+    Path("t.csv").write_text("sold,y\n" + "".join(f"{45000 + 7 * n},{n}.5\n" for n in range(10)))
+    assert "spreadsheet's dates" in cli("train", "t.csv", "--label", "y", "--save", "model.npz", *QUICK).err

@@ -6,6 +6,7 @@ import numpy as np
 
 from metaopt import Array, UsageError
 from metaopt_problems.fnn.tabular.cells import Columns
+from metaopt_problems.fnn.tabular.doubts import twins
 from metaopt_problems.fnn.tabular.table import FIGURE
 
 MAX_CLASSES = 1000
@@ -42,6 +43,8 @@ def read_labels(columns: Columns, column: int, task: str | None, as_text: bool) 
         classes = sorted(set(cells) - {""}, key=lambda text: (text.casefold(), text))
         if task == "regression" and classes:
             raise UsageError(f"{where} holds text such as {classes[0][:60]!r}, and regression needs numbers")
+        if not as_text and (pair := twins(classes)):
+            raise UsageError(f"{where} has both {pair}; spell them alike, or pass --text if they are two classes")
         top = columns.table.cells.iloc[0]
         if cells.iloc[0] and (cells == cells.iloc[0]).sum() == 1 and not top.str.fullmatch(FIGURE).any():
             complaint = (

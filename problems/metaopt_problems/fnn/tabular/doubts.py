@@ -1,0 +1,27 @@
+"""Columns that may mean something else than they were taken for. Only the user can tell."""
+
+from collections.abc import Iterable, Iterator
+
+from metaopt_problems.fnn.tabular.cells import Columns
+from metaopt_problems.fnn.tabular.features import Feature, NumberFeature
+from metaopt_problems.fnn.tabular.table import key
+
+_FIRST_DAY, _LAST_DAY = 32_874, 49_309  # a spreadsheet's numbers for the days from 1990 to 2034
+
+
+def twins(texts: Iterable[str]) -> str:
+    """Two of the distinct `texts` that differ only in letter case, spacing or a full stop; "" if there are none."""
+    first: dict[str, str] = {}
+    for text in filter(None, texts):
+        if (other := first.setdefault(key(text).rstrip("."), text)) != text:
+            return f"{other[:60]!r} and {text[:60]!r}"
+    return ""
+
+
+def doubts(features: list[Feature], columns: Columns) -> Iterator[str]:
+    for feature in features:
+        if isinstance(feature, NumberFeature):
+            if all(_FIRST_DAY <= end <= _LAST_DAY and end % 1 == 0 for end in (feature.low, feature.high)):
+                yield f"column {feature.name!r} is taken as numbers; if they are a spreadsheet's dates, pass --ignore"
+        elif not feature.literal and (pair := twins(columns.texts(columns.table.find(feature.name)).unique())):
+            yield f"column {feature.name!r} has both {pair}; if they mean the same, spell them alike"
