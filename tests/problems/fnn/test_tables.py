@@ -77,6 +77,12 @@ def test_what_the_csv_module_writes_is_read_back(read, rows, separator, decimal)
     assert columns.texts(1).tolist() == [text.strip() for _, text in rows]
 
 
+def test_a_cell_that_allows_one_decimal_mark_is_read_by_it(read):
+    assert column_of(read, ["1.5", "2,5", "1.234,5"]).numbers(0).tolist() == [1.5, 2.5, 1234.5]
+    with pytest.raises(UsageError, match=r"line 4: '1,234' .* may have decimals or thousands"):
+        column_of(read, ["1.5", "2,5", "1,234"]).numbers(0)
+
+
 def test_a_single_column_with_decimal_commas(read):
     assert read("price\n1,5\n2\n").numbers(0).tolist() == [1.5, 2]
 
@@ -93,12 +99,12 @@ def test_an_ambiguous_number_is_refused_until_the_mark_is_named(read):
     assert column_of(read, ["1.234"], ",").numbers(0).item() == 1.234
 
 
-@pytest.mark.parametrize("stray", ["12 kg", "1,5", "inf", "1_000", "#DIV/0!", "1.2.3", "3-4"])
+@pytest.mark.parametrize("stray", ["12 kg", "1,5,2", "inf", "1_000", "#DIV/0!", "1.2.3", "3-4"])
 def test_a_stray_cell_is_named(read, stray):
     columns = column_of(read, ["1.5", "2.5", stray])
     with pytest.raises(UsageError, match=r"line 4: .* is not a number .* --missing .* --text price"):
         learn_features(columns, np.arange(3), [1], [])
-    assert np.isnan(column_of(read, ["1.5", "2.5", stray], missing=(stray,)).numbers(0).iloc[2])
+    assert np.isnan(column_of(read, ["1.5", "2.5", stray], missing=(stray,)).numbers(0)[2])
 
 
 @pytest.mark.parametrize(
@@ -234,7 +240,7 @@ def test_numbers_that_could_be_dates_stay_numbers(read, cells):
     assert learnt(read, cells).high == max(cells)
 
 
-@pytest.mark.parametrize("name", ["id", "PassengerId", "PASSENGERID", "row"])
+@pytest.mark.parametrize("name", ["id", "PassengerId", "PASSENGERID", "job_id", "row"])
 @pytest.mark.parametrize("slip", ["1000", ""])
 def test_an_id_with_a_repeated_or_blank_cell_is_left_out(read, name, slip):
     assert learnt(read, [*range(1000, 1009), slip], name) == "it numbers the rows"

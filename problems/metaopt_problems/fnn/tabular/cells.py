@@ -1,14 +1,17 @@
 """Reading a table's cells as numbers or as text."""
 
-import itertools
+import functools
 import math
 import re
 import shlex
-from collections.abc import Iterable
+from collections import Counter
+from typing import Any
 
 import attrs
+import numpy as np
 import pandas as pd
 
+from metaopt import Array
 from metaopt_problems.fnn.tabular.table import DataFile
 
 MAX_NUMBER = 1e100
@@ -26,73 +29,72 @@ _BARE = {mark: str.maketrans(f"{mark}\u2212", ".-", f"{group} '\u2019") for mark
 _SCALES = {"k": 1e3, "m": 1e6, "b": 1e9}
 
 
-def _number(cell: str, decimal: str) -> tuple[float, str | None]:
-    """The value of `cell` and its unit, or NaN and None."""
-    if (parts := _FORMS[decimal].fullmatch(cell)) is None:
+def _number(cell: str, likely: str) -> tuple[float, str | None]:
+    """The value of `cell` and its unit, or NaN and None. The `likely` decimal mark is tried first."""
+    for decimal in (likely, *".,"):
+        if parts := _FORMS[decimal].fullmatch(cell):
+            break
+    else:
         return math.nan, None
     bracket, sign, _, code, digits, scale, unit = parts.groups("")
     value = float(digits.translate(_BARE[decimal])) * _SCALES.get(scale[:1].lower(), 1) / (100 if scale == "%" else 1)
     return -value if bracket or sign not in "+" else value, (code or unit[:2] + unit[2:].removesuffix("s")).lower()
 
 
-def _shown_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark, if the first cells that allow only one agree on it."""
-    fits = ([mark for mark in ".," if _FORMS[mark].fullmatch(cell)] for cell in cells if "." in cell or "," in cell)
-    shown = set(itertools.islice((marks[0] for marks in fits if len(marks) == 1), 100))
-    return shown.pop() if len(shown) == 1 else None
-
-
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Columns:
     """A table's columns as values."""
 
     table: DataFile
     decimal: str | None = None  # None leaves it to the cells
     missing: tuple[str, ...] = ()  # more spellings of a missing cell
-    _read: dict[tuple[int, str], pd.DataFrame] = attrs.field(factory=dict, init=False)
+    _read: dict[int, Any] = attrs.field(factory=dict, init=False)
 
-    def texts(self, column: int, literal: bool = False, gaps: frozenset[str] = MISSING_TEXT) -> pd.Series:
+    def texts(self, column: int, literal: bool = False, gaps: frozenset[str] = MISSING_TEXT) -> Any:
         """The cells, with "" for a missing one. `literal` keeps such cells as NA."""
-        cells, own = self.table.cells[column], {text.strip().casefold() for text in self.missing}
-        return cells.mask(cells.str.casefold().isin(own if literal else own | gaps), "")
+        missing = {text.strip().casefold() for text in self.missing}.union(() if literal else gaps)
+        return np.array(["" if cell.casefold() in missing else cell for cell in self.table.cells[:, column]], object)
 
     def unit(self, column: int) -> str | None:
         """The unit of a column of numbers, which may be ""; None for one of text."""
-        read = self._readings(column, _shown_mark(self.table.cells[column]) or ".")
-        units = read.unit[~self.table.cells[column][read.index].duplicated()]
-        if max((read.unit == "").mean(), (units == "").mean()) >= 0.5:
+        _, codes, read = self._readings(column)
+        bare = read["unit"] == ""
+        if bare.any() and max(bare.mean(), bare[codes].mean()) >= 0.5:
             return ""
         # A few cells such as 1st, 2nd and 3rd are categories. Many are measurements, whose units must agree.
-        least = len(units) / 3 if len(units) > min(FEW, len(read) / 2) else len(units)
-        return next((unit for unit, count in units.value_counts().items() if count >= least), None)
+        least = len(read) / 3 if len(read) > min(FEW, len(codes) / 2) else len(read)
+        return next((unit for unit, count in Counter(read["unit"]).most_common() if unit and count >= least), None)
 
-    def numbers(self, column: int, unit: str = "", may_be_text: bool = False) -> pd.Series:
+    def numbers(self, column: int, unit: str = "", may_be_text: bool = False) -> Array:
         """The values, with NaN for a missing one. A cell may leave out the `unit`."""
-        table = self.table
-        read = self._readings(column, self.decimal or _shown_mark(table.cells[column]) or self._settle(column))
-        for line in read.index[~read.unit.isin(["", unit])][:1]:
-            remedy = f"mend it, or pass --missing {shlex.quote(table.cells.at[line, column][:60])} if it marks a gap"
+        table, values = self.table, np.full(len(self.table.cells), np.nan)
+        rows, codes, read = self._readings(column)
+        for row in rows[((read["unit"] != "") & (read["unit"] != unit))[codes]][:1]:
+            remedy = f"mend it, or pass --missing {shlex.quote(table.cells[row, column][:60])} if it marks a gap"
             remedy += f", or --text {shlex.quote(table.names[column])} if the column holds categories" * may_be_text
-            raise table.error(line, column, f"is not a number{unit and ' in '}{unit} as the others are; {remedy}")
-        for line in read.index[read.value.abs() > MAX_NUMBER][:1]:
-            raise table.error(line, column, f"is too large; numbers must be within {MAX_NUMBER:g} of 0")
-        return read.value.astype(float).reindex(table.cells.index)
+            raise table.error(row, column, f"is not a number{unit and ' in '}{unit} as the others are; {remedy}")
+        # Between commas or spaces, 1.234 has a decimal point.
+        marks = "," if table.separator in ", " or len(table.names) == 1 else ".,"
+        doubtful = re.compile(rf"[^\d.,]*[1-9]\d?\d?[{marks}]\d{{3}}(?![\d.,])").match
+        for row in [] if self._mark else [row for row in rows if doubtful(table.cells[row, column])][:1]:
+            raise table.error(row, column, "may have decimals or thousands; pass --decimal . or --decimal ,")
+        values[rows] = read["value"][codes]
+        for row in np.flatnonzero(np.abs(values) > MAX_NUMBER)[:1]:
+            raise table.error(row, column, f"is too large; numbers must be within {MAX_NUMBER:g} of 0")
+        return values
 
-    def _readings(self, column: int, mark: str) -> pd.DataFrame:
-        """The value and unit of each cell that is not missing."""
-        if (column, mark) not in self._read:
-            cells = self.texts(column, gaps=MISSING_NUMBERS).loc[lambda cells: cells != ""]
-            self._read[column, mark] = pd.DataFrame(
-                [_number(cell, mark) for cell in cells], cells.index, ["value", "unit"]
-            )
-        return self._read[column, mark]
+    def _readings(self, column: int) -> Any:
+        """The rows with a cell, each one's place among the distinct cells, and the value and unit of those."""
+        if column not in self._read:
+            cells = self.texts(column, gaps=MISSING_NUMBERS)
+            codes, distinct = pd.factorize(cells[rows := np.flatnonzero(cells)])
+            read = [_number(cell, self._mark or ".") for cell in distinct]
+            self._read[column] = rows, codes, np.array(read, [("value", float), ("unit", object)])
+        return self._read[column]
 
-    def _settle(self, column: int) -> str:
-        """The decimal mark of a column whose own cells, such as 1,234, do not tell. The file's first rows may."""
-        table, doubtful = self.table, self._readings(column, ".").value - self._readings(column, ",").value
-        for line in doubtful.index[doubtful.abs() > 0][:1]:
-            if shown := _shown_mark(table.cells.head(1000).to_numpy().flat):
-                return shown
-            if "," in table.cells.at[line, column] or (table.separator not in ", " and len(table.names) > 1):
-                raise table.error(line, column, "may have decimals or thousands; pass --decimal . or --decimal ,")
-        return "."
+    @functools.cached_property
+    def _mark(self) -> str | None:
+        """The decimal mark, if the user names it or the first rows show just one."""
+        cells: set[Any] = set(self.table.cells[:1000].flat)
+        point, comma = (set(filter(_FORMS[mark].fullmatch, cells)) for mark in ".,")
+        return self.decimal or ("." if point > comma else "," if comma > point else None)

@@ -1,5 +1,6 @@
 """Columns that may mean something else than they were taken for. Only the user can tell."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from metaopt_problems.fnn.tabular.cells import Columns
@@ -23,5 +24,5 @@ def doubts(features: list[Feature], columns: Columns) -> Iterator[str]:
         if isinstance(feature, NumberFeature):
             if all(_FIRST_DAY <= end <= _LAST_DAY and end % 1 == 0 for end in (feature.low, feature.high)):
                 yield f"column {feature.name!r} is taken as numbers; if they are a spreadsheet's dates, pass --ignore"
-        elif not feature.literal and (pair := twins(columns.texts(columns.table.find(feature.name)).unique())):
+        elif not feature.literal and (pair := twins(Counter(columns.texts(columns.table.find(feature.name))))):
             yield f"column {feature.name!r} has both {pair}; if they mean the same, spell them alike"

@@ -1,9 +1,10 @@
 """The preprocessing: how each column becomes inputs of the network. It learns from training rows alone."""
 
+import itertools
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import attrs
@@ -18,9 +19,10 @@ from metaopt_problems.fnn.tabular.table import key
 MAX_CATEGORIES = 100  # of one column; rarer ones share the code of all zeros
 _MIN_CODES = 5  # fewer may be slips in a column of numbers
 _ID = re.compile(r".*[a-z]I[Dd]|(?i:(.*[ _.-])?id)")
-_ROW_NUMBER = re.compile(r"index|row(names|number)?|n[or]\.?|#|unnamed:0")
+_ROW_NUMBER = re.compile(r"index|row(names|number)?|n[or]\.?|#|unnamed:0|(?!.*(paid|acid|bid|fluid|solid)$).*id")
 _CODE = re.compile(r"(?!USD|EUR|GBP|CHF|JPY)[A-Za-z].*[0-9]")
-_DATED = r"(19|20)\d{6}$|(?!-?\d*\.?\d*(e.*)?$).*(\d{4}|\d[-/. ]\w+[-/. ]\d\d)"
+_DATED = re.compile(r"\d{4}|\d[-/. ]\w+[-/. ]\d\d")
+_DATES = "it holds dates, which new rows would not share"
 _NUMBER: Any = [instance_of(float), ge(-MAX_NUMBER), le(MAX_NUMBER)]
 
 
@@ -39,12 +41,12 @@ class NumberFeature:
     def width(self) -> int:
         return 1 + self.flagged
 
-    def values(self, columns: Columns) -> pd.Series:
+    def values(self, columns: Columns) -> Array:
         return columns.numbers(columns.table.find(self.name), self.unit)
 
     def encode(self, columns: Columns) -> Array:
         values = self.values(columns)
-        return np.column_stack([values.fillna(self.fill), values.isna()][: self.width])
+        return np.column_stack([np.nan_to_num(values, nan=self.fill), np.isnan(values)][: self.width])
 
 
 @attrs.frozen
@@ -59,16 +61,16 @@ class TextFeature:
     def width(self) -> int:
         return len(self.categories)
 
-    def values(self, columns: Columns) -> pd.Series:
+    def values(self, columns: Columns) -> Array:
         """Each cell's category, or NaN. Letter case counts only where it tells two categories apart."""
         exact = {category: code for code, category in enumerate(self.categories)}
         spellings = Counter(map(str.casefold, exact))
         folded = {text.casefold(): code for text, code in exact.items() if spellings[text.casefold()] == 1}
         cells = columns.texts(columns.table.find(self.name), self.literal)
-        return cells.map(exact).fillna(cells.str.casefold().map(folded))
+        return np.array([exact.get(cell, folded.get(cell.casefold(), np.nan)) for cell in cells], float)
 
     def encode(self, columns: Columns) -> Any:
-        return self.values(columns).to_numpy()[:, None] == np.arange(self.width)
+        return self.values(columns)[:, None] == np.arange(self.width)
 
 
 Feature = NumberFeature | TextFeature
@@ -89,7 +91,7 @@ def learn_features(
         learnt = _learn(columns, column, train, column in as_text) if names[column] else "it has no name"
         if not isinstance(learnt, str):
             features.append(learnt)
-        elif names[column] or columns.table.cells[column].any():
+        elif names[column] or columns.table.cells[:, column].any():
             left_out[names[column] or f"column {column + 1}"] = learnt
     if not features:
         reasons = "".join(f"; {name}: {reason}" for name, reason in left_out.items())
@@ -100,37 +102,34 @@ def learn_features(
 def _learn(columns: Columns, column: int, train: Indices, as_text: bool) -> Feature | str:
     """A column's feature, or the reason why it has none."""
     name, unit = columns.table.names[column], None if as_text else columns.unit(column)
-    cells = columns.texts(column, as_text).iloc[train]
-    counts = Counter(cells)
+    counts = Counter(columns.texts(column, as_text)[train])
     if unit is not None:
         codes = list(filter(_CODE.match, counts))
         if len(codes) >= max(_MIN_CODES, len(counts) / 10):
             return f"it holds codes, such as {codes[0][:60]!r}"
-        cells = columns.numbers(column, unit, may_be_text=True).iloc[train]
-    if cells.nunique(dropna=False) < 2:
-        return "it never varies"
-    if not as_text and _are_dates(cells):
-        return "it holds dates, which new rows would not share"
-    if unit is not None:
-        if _are_ids(name, cells.dropna()):
+        values = columns.numbers(column, unit, may_be_text=True)[train]
+        present = values[~np.isnan(values)]
+        if len(np.unique(values)) < 2:
+            return "it never varies"
+        if 19e6 < present.min() < 21e6 and _are_dates(f"{day:.15g}" for day in present):
+            return _DATES
+        is_id, distinct = _ID.fullmatch(name), len(np.unique(present))
+        many = distinct > 0.75 * len(present) or (is_id and distinct > FEW)
+        if (is_id or _ROW_NUMBER.fullmatch(key(name))) and many and not (present % 1).any():
             return "it numbers the rows"
-        return NumberFeature(name, cells.median(), cells.hasnans, unit, cells.min(), cells.max())
+        return NumberFeature(name, np.median(present), len(present) < len(values), unit, present.min(), present.max())
+    if len(counts) < 2:
+        return "it never varies"
+    if not as_text and _are_dates(counts):
+        return _DATES
     if 2 * list(counts.values()).count(1) > len(train) - counts[""]:
         return "its text differs in most rows"
     return TextFeature(name, [text for text, count in counts.most_common(MAX_CATEGORIES) if count > 1], as_text)
 
 
-def _are_ids(name: str, values: pd.Series) -> bool:
-    distinct = values.nunique()
-    # A name such as paid may be a word, so there the numbers must run on with few gaps.
-    named = _ROW_NUMBER.fullmatch(key(name)) or (key(name).endswith("id") and np.ptp(values) < 2 * distinct)
-    least = min(FEW, 0.75 * len(values)) if _ID.fullmatch(name) else 0.75 * len(values) if named else np.inf
-    return bool(distinct > least and (values % 1 == 0).all())
-
-
-def _are_dates(cells: pd.Series) -> bool:
-    """Whether pandas reads most as dates. It would also take 1999, May or 10-19."""
-    sample = cells[cells != ""].dropna().head(50).astype(str).str.removesuffix(".0")
+def _are_dates(cells: Iterable[str]) -> bool:
+    """Whether pandas reads most as dates. Left to itself, it would also take May or 10-19."""
+    sample = list(itertools.islice(filter(None, cells), 50))
+    dated = list(filter(_DATED.search, sample))
     with warnings.catch_warnings(action="ignore"):
-        dates = pd.to_datetime(sample.where(sample.str.match(_DATED)), format="mixed", errors="coerce", utc=True)
-    return bool(dates.notna().mean() > 0.75)
+        return bool(pd.to_datetime(dated, format="mixed", errors="coerce", utc=True).notna().sum() > 0.75 * len(sample))

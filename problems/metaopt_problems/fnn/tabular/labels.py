@@ -27,14 +27,14 @@ def read_labels(columns: Columns, column: int, task: str | None, as_text: bool) 
     """Read the label for `task`, or for the task that its values suggest."""
     where = f"{columns.table.source}: column {columns.table.names[column]!r}"
     if not as_text and (unit := columns.unit(column)) is not None:
-        values = columns.numbers(column, unit, may_be_text=task != "regression").to_numpy()
+        values = columns.numbers(column, unit, may_be_text=task != "regression")
         distinct, first = np.unique(values[~np.isnan(values)], return_index=True)
         whole = bool((distinct == distinct.round()).all())
         few = len(distinct) <= min(_MAX_WHOLE_CLASSES, np.isfinite(values).sum() / 3)
         reason = f"the label has {len(distinct):,} distinct {'whole ' * whole}numbers"
         suggested = "classification" if len(distinct) == 2 or (whole and few) else "regression"
         # A class is written as it first was in the file.
-        classes = list(columns.table.cells[column][~np.isnan(values)].iloc[first])
+        classes = list(columns.table.cells[~np.isnan(values), column][first])
         labels = Labels(np.where(np.isnan(values), np.nan, np.searchsorted(distinct, values)), classes, reason)
         if (task or suggested) == "regression":
             labels = Labels(values, None, reason)
@@ -45,14 +45,10 @@ def read_labels(columns: Columns, column: int, task: str | None, as_text: bool) 
             raise UsageError(f"{where} holds text such as {classes[0][:60]!r}, and regression needs numbers")
         if not as_text and (pair := twins(classes)):
             raise UsageError(f"{where} has both {pair}; spell them alike, or pass --text if they are two classes")
-        top = columns.table.cells.iloc[0]
-        if cells.iloc[0] and (cells == cells.iloc[0]).sum() == 1 and not top.str.fullmatch(FIGURE).any():
-            complaint = (
-                "is in no other row, so this looks like a second header; remove it, or move it down if it is data"
-            )
-            raise columns.table.error(top.name, column, complaint)
+        if cells[0] and cells[0] not in cells[1:] and not any(map(FIGURE.fullmatch, columns.table.cells[0])):
+            raise columns.table.error(0, column, "looks like a second header; remove that row, or move it down if data")
         codes = {name: code for code, name in enumerate(classes)}
-        labels = Labels(cells.map(codes).to_numpy(float), classes, "the label is text")
+        labels = Labels(np.array([codes.get(cell, np.nan) for cell in cells], float), classes, "the label is text")
     if len(classes) < 2:
         found = f"only {classes[0][:60]!r}" if classes else "none"
         raise UsageError(f"{where} needs at least two different values to learn, and has {found}")

@@ -4,9 +4,9 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
-import pandas as pd
+import numpy as np
 
-from metaopt import UsageError
+from metaopt import Array, Mask, UsageError
 from metaopt.toolkit import spreadsheet_cell
 from metaopt_problems.fnn.tabular.cells import Columns
 from metaopt_problems.fnn.tabular.features import NumberFeature, encode
@@ -27,7 +27,7 @@ def predict_table(trained: TableModel, columns: Columns, keep: Sequence[str], pr
             f"it has {', '.join(map(repr, table.names))}"
         )
     kept = list(map(table.find, keep))
-    output = [[table.names[column], *table.cells[column]] for column in kept]
+    output = [[table.names[column], *table.cells[:, column]] for column in kept]
     is_taken = key(trained.label) in [key(table.names[column]) for column in kept]
     sums = trained.model.sums(encode(trained.features, columns))
     predicted = [repr(value) if classes is None else classes[value] for value in head.decode(sums)[:, 0].tolist()]
@@ -37,7 +37,7 @@ def predict_table(trained: TableModel, columns: Columns, keep: Sequence[str], pr
             output.append([f"p({name})", *(f"{chance:.6g}" for chance in chances)])
     header, *rows = zip(*output, strict=True)
     # An empty row gets an empty row, or all below it would stand beside the wrong input.
-    by_line = dict.fromkeys(table.empty_lines, ("",) * len(header)) | dict(zip(table.cells.index, rows, strict=True))
+    by_line = dict.fromkeys(table.empty_lines, ("",) * len(header)) | dict(zip(table.lines.tolist(), rows, strict=True))
     return [header, *(by_line[line] for line in sorted(by_line))]
 
 
@@ -46,24 +46,24 @@ def unfamiliar(trained: TableModel, columns: Columns) -> Iterable[str]:
     for feature in trained.features:
         column, values = columns.table.find(feature.name), feature.values(columns)
         if isinstance(feature, NumberFeature):
-            empty, odd = values.isna().all(), _far_outside(values, feature.low, feature.high)
+            empty, odd = bool(np.isnan(values).all()), _far_outside(values, feature.low, feature.high)
             kind = f"far outside the {feature.low:g} to {feature.high:g} that training saw"
         else:
-            empty, odd = not columns.texts(column, feature.literal).any(), values.isna()
+            empty, odd = not columns.texts(column, feature.literal).any(), np.isnan(values)
             kind = "that was rare or absent in training"
-        cells = columns.table.cells[column][odd]
+        cells = columns.table.cells[odd, column]
         if empty and len(values):
             yield f"column {feature.name!r} is empty in every row, so the predictions do without it"
         elif len(cells):
             yield (
                 f"column {feature.name!r} has a value {kind}, "
-                f"such as {cells.iloc[0][:60]!r}, in {len(cells):,} of {len(values):,} rows"
+                f"such as {cells[0][:60]!r}, in {len(cells):,} of {len(values):,} rows"
             )
 
 
-def _far_outside(values: pd.Series, low: float, high: float) -> pd.Series:
+def _far_outside(values: Array, low: float, high: float) -> Mask:
     """Beyond the range by its own width, or ten times too small, as in another unit."""
-    return (values < 2 * low - high) | (values > 2 * high - low) | values.between(0, low / 10, inclusive="neither")
+    return (values < 2 * low - high) | (values > 2 * high - low) | ((values > 0) & (values < low / 10))
 
 
 def as_csv(rows: Iterable[Sequence[str]]) -> str:

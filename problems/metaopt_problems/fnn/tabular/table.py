@@ -8,9 +8,10 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import attrs
-import pandas as pd
+import numpy as np
+from numpy.typing import NDArray
 
-from metaopt import UsageError
+from metaopt import Indices, UsageError
 from metaopt.toolkit import unknown
 
 SEPARATORS = ";\t|, "  # the first serves for a single column, whose cells may hold commas
@@ -29,7 +30,8 @@ class DataFile:
     source: str  # the file, as messages call it
     separator: str
     names: list[str]
-    cells: pd.DataFrame  # by the line in which a row ends, and the column's number
+    cells: NDArray[np.object_]  # (rows, columns), without surrounding spaces
+    lines: Indices  # where each row ends in the file
     empty_lines: list[int]  # of the rows between these that have all their cells, each empty
 
     def find(self, name: str) -> int:
@@ -43,9 +45,9 @@ class DataFile:
             raise UsageError(f"{self.source}: columns {places} are both called {name!r}; rename or remove one")
         return found[0]
 
-    def error(self, line: int, column: int, complaint: str) -> UsageError:
-        cell = f"{self.cells.at[line, column][:60]!r} in column {self.names[column]!r}"
-        return UsageError(f"{self.source}, line {line}: {cell} {complaint}")
+    def error(self, row: int, column: int, complaint: str) -> UsageError:
+        cell = f"{self.cells[row, column][:60]!r} in column {self.names[column]!r}"
+        return UsageError(f"{self.source}, line {self.lines[row]}: {cell} {complaint}")
 
 
 def read_table(path: Path, expected: Collection[str], encoding: str) -> DataFile:
@@ -70,11 +72,11 @@ def read_table(path: Path, expected: Collection[str], encoding: str) -> DataFile
     body = {line: row[:width] for line, row in rows.items() if any(row) and row[:width] != header}
     last = max(body, default=0)
     empty = [line for line, row in rows.items() if line < last and len(row) >= width and not any(row)]
-    table = DataFile(source, separator, names, pd.DataFrame(body.values(), list(body), range(width), object), empty)
-    if len(body) > 2 and _TOTAL.fullmatch(word := next(filter(None, body[last]))):
-        column = body[last].index(word)
-        if (table.cells[column] == word).sum() == 1:
-            raise table.error(last, column, "looks like the start of a row of totals; remove that row")
+    cells = np.array(list(body.values()), object).reshape(-1, width)
+    table = DataFile(source, separator, names, cells, np.array(list(body)), empty)
+    for column in np.flatnonzero(cells[-1:])[:1]:
+        if len(cells) > 2 and _TOTAL.fullmatch(cells[-1, column]) and cells[-1, column] not in cells[:-1, column]:
+            raise table.error(-1, column, "looks like the start of a row of totals; remove that row")
     return table
 
 
@@ -113,11 +115,11 @@ def _header(samples: dict[str, dict[int, list[str]]], wanted: set[str]) -> tuple
 def _is_data(rows: dict[int, list[str]], line: int, wanted: set[str]) -> bool:
     """Whether most of a row's cells are figures or come again in their columns, and none is a `wanted` name."""
     row = rows[line]
-    figures, numbers = list(filter(FIGURE.fullmatch, row)), [str(place) for place in range(len(row) + 1)]
-    if len(figures) > 1 and any(set(figures) == {*numbers[first : first + len(figures)]} for first in (0, 1)):
+    if re.match("(0 1|1 2)$|(0 1 2|1 2 3)( |$)", " ".join(filter(FIGURE.fullmatch, row))):
         return False  # a header that numbers the columns, as pandas makes one
     again = {
         cell for other in rows.values() if other != row for cell, own in zip(row, other, strict=False) if cell == own
     }
     alike = sum(cell in again or bool(FIGURE.fullmatch(cell)) for cell in filter(None, row))
-    return 2 * alike > len(row) and wanted.isdisjoint(map(key, set(row).difference(again, numbers[1:])))
+    names = set(row).difference(again, map(str, range(1, len(row) + 1)))
+    return 2 * alike > len(row) and wanted.isdisjoint(map(key, names))

@@ -59,12 +59,12 @@ def train_table(
         raise UsageError(f"{table.source} has {known.sum()} rows with a label; training needs {MIN_ROWS}")
     labels = labels._replace(values=labels.values[known])
     if not known.all():
-        columns = attrs.evolve(columns, table=attrs.evolve(table, cells=table.cells[known]))
+        columns = attrs.evolve(columns, table=attrs.evolve(table, cells=table.cells[known], lines=table.lines[known]))
 
     # Rows are equal if they are so in the columns that count, whatever their ids.
     y, everything = labels.values, np.arange(known.sum())
     usable = learn_features(columns, everything, skip, as_text)[0]
-    values = {feature.name: feature.values(columns).to_numpy(float) for feature in usable}
+    values = {feature.name: feature.values(columns) for feature in usable}
     originals = _originals(np.column_stack(list(values.values())), y)
     distinct = np.unique(originals)
     is_held = np.isin(originals, distinct[_held_out(labels._replace(values=y[distinct]), test_size, seed)])
