@@ -119,6 +119,7 @@ def test_a_stray_cell_is_named(read, stray):
         (CLEAN + "Total,-33793,\n", "line 5: 'Total' .* row of totals"),
         (CLEAN.replace("city", "price"), "columns 2 and 3 are both called 'price'"),
         ("Sales\n" + CLEAN.replace("price", "cost"), "unknown column 'price'; choose from city, cost, floor area$"),
+        ("Exported,today\n" + CLEAN.replace("price", "cost"), "unknown column 'price'; choose from city, cost"),
         (CLEAN.replace("1200", "1e999"), "line 2: '1e999' .* too large"),
     ],
 )
@@ -258,6 +259,7 @@ def test_ids_of_many_things_are_left_out_and_amounts_paid_are_not(read):
         ("5 3 1\n3 4 2\n1 2 3\n", "3"),
         ("0,1,1\n1,0,1\n0,0,0\n", "1"),
         ("1,5;2,5;a\n3,5;4,5;b\n0,5;1,5;a\n", "3"),
+        ("0,1,a\n1,1,b\n0,0,a\n", "3"),
         ("e,x,s\np,x,y\ne,b,s\n", "1"),
     ],
 )

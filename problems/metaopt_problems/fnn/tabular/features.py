@@ -89,10 +89,10 @@ def learn_features(
     # In the order of their names, so that the order in the file does not change the model.
     for column in sorted(set(range(len(names))).difference(skip), key=lambda at: (key(names[at]), names[at])):
         learnt = _learn(columns, column, train, column in as_text) if names[column] else "it has no name"
-        if not isinstance(learnt, str):
-            features.append(learnt)
-        elif names[column] or columns.table.cells[:, column].any():
+        if isinstance(learnt, str):
             left_out[names[column] or f"column {column + 1}"] = learnt
+        else:
+            features.append(learnt)
     if not features:
         reasons = "".join(f"; {name}: {reason}" for name, reason in left_out.items())
         raise UsageError(f"{columns.table.source} has no column to learn from beside the label{reasons}")

@@ -17,6 +17,7 @@ from metaopt.toolkit import unknown
 SEPARATORS = ";\t|, "  # the first serves for a single column, whose cells may hold commas
 FIGURE = re.compile(r"[+-]?\.?[0-9][0-9.,eE+-]*")
 _SAMPLE = 200  # rows in which the header is sought
+_COUNTING = [["0", "1"], ["1", "2"], ["0", "1", "2"], ["1", "2", "3"]]  # headers that number the columns
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
 
 
@@ -101,25 +102,25 @@ def _rows(lines: list[str], separator: str, path: Path | None = None) -> Iterato
 
 
 def _header(samples: dict[str, dict[int, list[str]]], wanted: set[str]) -> tuple[str, int]:
-    """The separator and line of the fullest row with most `wanted` names, or else of the first with several cells."""
+    """The separator and line of the fullest row with most `wanted` names, or else of the first that is no title."""
+    # Spaces also part words, so any other separator goes first.
     fits = {}
     for separator, rows in samples.items():
         for line, row in rows.items():
             matches, filled = len(wanted.intersection(map(key, row))), sum(map(bool, row))
-            # Spaces also part words, so they come last.
-            several = filled > 1 and not (matches and separator == " ")
-            fits[separator, line] = matches, several, separator != " ", matches * filled, -line, filled
+            wide = filled > 1 and (separator != " " if matches else len(row) >= len(rows[max(rows)]))
+            fits[separator, line] = matches, wide, separator != " ", matches * filled, -line, filled
     return max(fits, key=fits.__getitem__)
 
 
 def _is_data(rows: dict[int, list[str]], line: int, wanted: set[str]) -> bool:
     """Whether most of a row's cells are figures or come again in their columns, and none is a `wanted` name."""
     row = rows[line]
-    if re.match("(0 1|1 2)$|(0 1 2|1 2 3)( |$)", " ".join(filter(FIGURE.fullmatch, row))):
-        return False  # a header that numbers the columns, as pandas makes one
-    again = {
-        cell for other in rows.values() if other != row for cell, own in zip(row, other, strict=False) if cell == own
-    }
-    alike = sum(cell in again or bool(FIGURE.fullmatch(cell)) for cell in filter(None, row))
+    pairs = (pair for other in rows.values() if other != row for pair in zip(row, other, strict=False))
+    again = {cell for cell, below in pairs if cell and cell == below}
+    figures = list(filter(FIGURE.fullmatch, row))
+    if again.issubset(figures) and figures[:3] in _COUNTING:
+        return False
+    alike = sum(cell in again or bool(FIGURE.fullmatch(cell)) for cell in row)
     names = set(row).difference(again, map(str, range(1, len(row) + 1)))
     return 2 * alike > len(row) and wanted.isdisjoint(map(key, names))
