@@ -140,7 +140,7 @@ def test_features_learn_from_the_training_rows_alone(read):
 @pytest.mark.parametrize(
     ("cells", "task", "classes"),
     [
-        (["b", "None", "NA", "b", "None"], None, ["b", "None"]),
+        (["b", "None", "NA", "b", "None"], None, ["None", "b"]),
         (["10", "2", "1", "1.0", ""] * 3, None, ["1", "2", "10"]),
         (["0.5", "1.5"] * 3, None, ["0.5", "1.5"]),
         (["0.5", "1.5", "2.5"] * 3, None, None),
@@ -198,6 +198,7 @@ def learnt(read, cells, name="price"):
         (["1 year", "2 years"], [1, 2], "year"),
         (["-3 °C", "21.5°C"], [-3, 21.5], "°c"),
         (["80 m²", "1,200.5 m²"], [80, 1200.5], "m²"),
+        (["12.5-", "3-", "4"], [-12.5, -3, 4], ""),
         (["5 %", "(2.5%)"], [0.05, -0.025], ""),
     ],
 )

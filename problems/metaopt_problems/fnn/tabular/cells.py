@@ -23,7 +23,7 @@ FEW = 20  # distinct cells, which may be categories although they look like numb
 _NUMBER = r"""(?P<bracket>\()? (?:(?P<sign>[+\u2212-]?) (?:(?P<money>[$€£¥₹])|(?P<code>USD|EUR|GBP|CHF|JPY))\ ?)?
     (?P<digits>[+\u2212-]? (?:(?:[0-9]+|[1-9][0-9]{0,2}(?:[GROUP '\u2019][0-9]{3})+) (?:[MARK][0-9]*)? | [MARK][0-9]+)
     (?:[eE][+-]?[0-9]+)?) (?:(?:\ (?=%)|(?(money)\ ?))(?P<scale>% | (?(money)(?i:k|mn?|bn?|[mb]illion)|[kKM])\b))?
-    \ ?(?:[$€£¥₹] | (?P<unit>(?:°|[^\W\d_])(?:[^\W\d_]|[/. ]){0,15}[23]?))? (?(bracket)\))"""
+    \ ?(?:[$€£¥₹] | (?P<unit>(?:°|[^\W\d_])(?:[^\W\d_]|[/. ]){0,15}[23]?))? (?(bracket)\)|(?P<minus>-)?)"""
 _FORMS = {mark: re.compile(_NUMBER.replace("MARK", mark).replace("GROUP", group), re.X) for mark, group in (".,", ",.")}
 _BARE = {mark: str.maketrans(f"{mark}\u2212", ".-", f"{group} '\u2019") for mark, group in (".,", ",.")}
 _SCALES = {"k": 1e3, "m": 1e6, "b": 1e9}
@@ -36,9 +36,10 @@ def _number(cell: str, likely: str) -> tuple[float, str | None]:
             break
     else:
         return math.nan, None
-    bracket, sign, _, code, digits, scale, unit = parts.groups("")
+    bracket, sign, _, code, digits, scale, unit, minus = parts.groups("")
     value = float(digits.translate(_BARE[decimal])) * _SCALES.get(scale[:1].lower(), 1) / (100 if scale == "%" else 1)
-    return -value if bracket or sign not in "+" else value, (code or unit[:2] + unit[2:].removesuffix("s")).lower()
+    negative = bracket or minus or sign not in "+"
+    return -value if negative else value, (code or unit[:2] + unit[2:].removesuffix("s")).lower()
 
 
 @attrs.frozen(eq=False, slots=False)
