@@ -29,7 +29,8 @@ def read_labels(columns: Columns, column: int, task: str | None, as_text: bool) 
     where = f"{columns.table.source}: column {columns.table.names[column]!r}"
     unit = None if as_text else columns.unit(column)
     if unit is None:
-        values = np.where(cells := columns.texts(column, as_text), cells, None)
+        values = columns.texts(column, as_text)
+        values[values == ""] = None
     else:
         values = columns.numbers(column, unit, may_be_text=task != "regression")
     codes, distinct = pd.factorize(values, sort=True)
