@@ -1,23 +1,29 @@
 """The preprocessing: how each column becomes inputs of the network. It learns from training rows alone."""
 
+import itertools
 import re
+import warnings
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import attrs
 import numpy as np
+import pandas as pd
 from attrs.validators import deep_iterable, ge, instance_of, le
 
 from metaopt import Array, Indices, UsageError
-from metaopt_problems.fnn.tabular.cells import MAX_NUMBER, Columns
+from metaopt_problems.fnn.tabular.cells import FEW, MAX_NUMBER, Columns
 from metaopt_problems.fnn.tabular.table import key
 
 MAX_CATEGORIES = 100  # of one column; rarer ones share the code of all zeros
-_DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/. ])(\d\d?|[A-Za-z]{3,9})\3(\d\d|\d{4}))([ T]\d\d?:\d.*)?")
-_CODE = re.compile(r"[A-Za-z].*[0-9]")
 _MIN_CODES = 5  # fewer may be slips in a column of numbers
-_ROW_NUMBER = re.compile(r".*[a-z]I[Dd]|(?i:(.*[ _.-])?id|index|row ?(names|number)?|n[or]\.?|#|unnamed: 0)")
+_ID = re.compile(r".*[a-z]I[Dd]|(?i:(.*[ _.-])?id)")
+_ROW_NUMBER = re.compile(r"index|row(names|number)?|n[or]\.?|#|unnamed:0|(?!.*(paid|acid|bid|fluid|solid)$).*id")
+_CODE = re.compile(r"(?!USD|EUR|GBP|CHF|JPY)[A-Za-z].*[0-9]")
+_DATED = re.compile(r"\d{4}|\d[-/. ]\w+[-/. ]\d\d")
+_DATES = "it holds dates, which new rows would not share"
+_NUMBER: Any = [instance_of(float), ge(-MAX_NUMBER), le(MAX_NUMBER)]
 
 
 @attrs.frozen
@@ -25,17 +31,22 @@ class NumberFeature:
     """A number, with `fill` for a missing one. If `flagged`, a second input tells that it was missing."""
 
     name: str = attrs.field(validator=instance_of(str))
-    fill: float = attrs.field(validator=[instance_of(float), ge(-MAX_NUMBER), le(MAX_NUMBER)])
+    fill: float = attrs.field(validator=_NUMBER)
     flagged: bool = attrs.field(validator=instance_of(bool))
+    unit: str = attrs.field(default="", validator=instance_of(str))
+    low: float = attrs.field(default=-MAX_NUMBER, validator=_NUMBER)  # the range that training saw
+    high: float = attrs.field(default=MAX_NUMBER, validator=_NUMBER)
 
     @property
     def width(self) -> int:
         return 1 + self.flagged
 
+    def values(self, columns: Columns) -> Array:
+        return columns.numbers(columns.table.find(self.name), self.unit)
+
     def encode(self, columns: Columns) -> Array:
-        values = columns.numbers(columns.table.find(self.name))
-        gaps = np.isnan(values)
-        return np.column_stack([np.where(gaps, self.fill, values), gaps][: self.width])
+        values = self.values(columns)
+        return np.column_stack([np.nan_to_num(values, nan=self.fill), np.isnan(values)][: self.width])
 
 
 @attrs.frozen
@@ -50,16 +61,16 @@ class TextFeature:
     def width(self) -> int:
         return len(self.categories)
 
-    def codes(self, columns: Columns) -> Indices:
-        """Each cell's category, or -1. Letter case counts only where it tells two categories apart."""
+    def values(self, columns: Columns) -> Array:
+        """Each cell's category, or NaN. Letter case counts only where it tells two categories apart."""
         exact = {category: code for code, category in enumerate(self.categories)}
         spellings = Counter(map(str.casefold, exact))
         folded = {text.casefold(): code for text, code in exact.items() if spellings[text.casefold()] == 1}
         cells = columns.texts(columns.table.find(self.name), self.literal)
-        return np.array([exact.get(cell, folded.get(cell.casefold(), -1)) for cell in cells], np.intp)
+        return np.array([exact.get(cell, folded.get(cell.casefold(), np.nan)) for cell in cells], float)
 
     def encode(self, columns: Columns) -> Any:
-        return self.codes(columns)[:, None] == np.arange(self.width)
+        return self.values(columns)[:, None] == np.arange(self.width)
 
 
 Feature = NumberFeature | TextFeature
@@ -78,10 +89,10 @@ def learn_features(
     # In the order of their names, so that the order in the file does not change the model.
     for column in sorted(set(range(len(names))).difference(skip), key=lambda at: (key(names[at]), names[at])):
         learnt = _learn(columns, column, train, column in as_text) if names[column] else "it has no name"
-        if not isinstance(learnt, str):
-            features.append(learnt)
-        elif names[column] or columns.table.cells[:, column].any():
+        if isinstance(learnt, str):
             left_out[names[column] or f"column {column + 1}"] = learnt
+        else:
+            features.append(learnt)
     if not features:
         reasons = "".join(f"; {name}: {reason}" for name, reason in left_out.items())
         raise UsageError(f"{columns.table.source} has no column to learn from beside the label{reasons}")
@@ -90,25 +101,35 @@ def learn_features(
 
 def _learn(columns: Columns, column: int, train: Indices, as_text: bool) -> Feature | str:
     """A column's feature, or the reason why it has none."""
-    name = columns.table.names[column]
-    if not as_text and columns.holds_numbers(column):
-        cells = dict.fromkeys(columns.table.cells[train, column])
-        codes = list(filter(_CODE.match, cells))
-        if len(codes) >= max(_MIN_CODES, len(cells) / 10):
+    name, unit = columns.table.names[column], None if as_text else columns.unit(column)
+    counts = Counter(columns.texts(column, as_text)[train])
+    if unit is not None:
+        codes = list(filter(_CODE.match, counts))
+        if len(codes) >= max(_MIN_CODES, len(counts) / 10):
             return f"it holds codes, such as {codes[0][:60]!r}"
-        values = columns.numbers(column, may_be_text=True)[train]
-        if _ROW_NUMBER.fullmatch(name) and (values % 1 == 0).all() and len(np.unique(values)) == len(values):
-            return "it numbers the rows"
+        values = columns.numbers(column, unit, may_be_text=True)[train]
         present = values[~np.isnan(values)]
         if len(np.unique(values)) < 2:
             return "it never varies"
-        return NumberFeature(name, float(np.median(present)), len(present) < len(values))
-    counts = Counter(columns.texts(column, as_text)[train])
+        if 19e6 < present.min() < 21e6 and _are_dates(f"{day:.15g}" for day in present):
+            return _DATES
+        is_id, distinct = _ID.fullmatch(name), len(np.unique(present))
+        many = distinct > 0.75 * len(present) or (is_id and distinct > FEW)
+        if (is_id or _ROW_NUMBER.fullmatch(key(name))) and many and not (present % 1).any():
+            return "it numbers the rows"
+        return NumberFeature(name, np.median(present), len(present) < len(values), unit, present.min(), present.max())
     if len(counts) < 2:
         return "it never varies"
-    if not as_text and all(map(_DATE.fullmatch, filter(None, counts))):
-        return "it holds dates, which new rows would not share"
-    common = {category: count for category, count in counts.most_common(MAX_CATEGORIES) if count > 1}
-    if 2 * sum(count == 1 for count in counts.values()) > len(train) - counts[""]:
+    if not as_text and _are_dates(counts):
+        return _DATES
+    if 2 * list(counts.values()).count(1) > len(train) - counts[""]:
         return "its text differs in most rows"
-    return TextFeature(name, list(common), as_text)
+    return TextFeature(name, [text for text, count in counts.most_common(MAX_CATEGORIES) if count > 1], as_text)
+
+
+def _are_dates(cells: Iterable[str]) -> bool:
+    """Whether pandas reads most as dates. Left to itself, it would also take May or 10-19."""
+    sample = list(itertools.islice(filter(None, cells), 50))
+    dated = list(filter(_DATED.search, sample))
+    with warnings.catch_warnings(action="ignore"):
+        return bool(pd.to_datetime(dated, format="mixed", errors="coerce", utc=True).notna().sum() > 0.75 * len(sample))

@@ -4,10 +4,12 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
-from metaopt import UsageError
+import numpy as np
+
+from metaopt import Array, Mask, UsageError
 from metaopt.toolkit import spreadsheet_cell
 from metaopt_problems.fnn.tabular.cells import Columns
-from metaopt_problems.fnn.tabular.features import TextFeature, encode
+from metaopt_problems.fnn.tabular.features import NumberFeature, encode
 from metaopt_problems.fnn.tabular.model_file import TableModel
 from metaopt_problems.fnn.tabular.table import key
 
@@ -40,15 +42,28 @@ def predict_table(trained: TableModel, columns: Columns, keep: Sequence[str], pr
 
 
 def unfamiliar(trained: TableModel, columns: Columns) -> Iterable[str]:
-    """A note for each text column with values that the model has no input for."""
+    """A note for each column that is empty, or has values that training did not prepare the model for."""
     for feature in trained.features:
-        if isinstance(feature, TextFeature):
-            cells = columns.table.cells[feature.codes(columns) < 0, columns.table.find(feature.name)]
-            if len(cells):
-                yield (
-                    f"column {feature.name!r} has a value that was rare or absent in training, "
-                    f"such as {cells[0][:60]!r}, in {len(cells):,} of {len(columns.table.cells):,} rows"
-                )
+        column, values = columns.table.find(feature.name), feature.values(columns)
+        if isinstance(feature, NumberFeature):
+            empty, odd = bool(np.isnan(values).all()), _far_outside(values, feature.low, feature.high)
+            kind = f"far outside the {feature.low:g} to {feature.high:g} that training saw"
+        else:
+            empty, odd = not columns.texts(column, feature.literal).any(), np.isnan(values)
+            kind = "that was rare or absent in training"
+        cells = columns.table.cells[odd, column]
+        if empty and len(values):
+            yield f"column {feature.name!r} is empty in every row, so the predictions do without it"
+        elif len(cells):
+            yield (
+                f"column {feature.name!r} has a value {kind}, "
+                f"such as {cells[0][:60]!r}, in {len(cells):,} of {len(values):,} rows"
+            )
+
+
+def _far_outside(values: Array, low: float, high: float) -> Mask:
+    """Beyond the range by its own width, or ten times too small, as in another unit."""
+    return (values < 2 * low - high) | (values > 2 * high - low) | ((values > 0) & (values < low / 10))
 
 
 def as_csv(rows: Iterable[Sequence[str]]) -> str:
