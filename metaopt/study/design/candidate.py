@@ -41,6 +41,9 @@ class Candidate:
     def evaluations(self) -> int:
         return sum(attempt.record.spent for attempt in self.attempts.values())
 
+    def fail(self, attempt: Attempt) -> None:
+        self.fate, self.detail = "too slow" if attempt.fault == "too slow" else "crashed", attempt.record.message
+
     def row(self) -> Row:
         return {
             "candidate": self.number,

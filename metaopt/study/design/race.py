@@ -16,6 +16,8 @@ from metaopt.toolkit.arrays import Array
 
 _LEVEL = 0.05  # two-sided, with no correction: a wrong drop costs little, and the verdict does not rest on it
 PROVEN_UNTIL = 8  # instances before which one that has done well in earlier races stays
+_PARSIMONY = 0.004  # of a mean place, for each unit of complexity; else specs gather pieces that do nothing
+_TWINS_AFTER = 6  # instances
 _SLOW_SHARE = 0.2  # a busy machine may hold up a few runs of any candidate
 
 
@@ -72,9 +74,8 @@ class Race:
         fair = [at for at in self.seen if any(one.attempts[at].record.status != "failed" for one in self.alive)]
         for one in self.alive:
             for at in self.seen:
-                record, fault, _ = one.attempts[at]
-                if fault and _is_to_blame(one, fault, others_finished=at in fair):
-                    one.fate, one.detail = "too slow" if fault == "too slow" else "crashed", record.message
+                if (fault := one.attempts[at].fault) and _is_to_blame(one, fault, others_finished=at in fair):
+                    one.fail(one.attempts[at])
         self.alive = [one for one in self.alive if not one.is_faulty]
 
     def _drop_twins(self) -> None:
@@ -88,7 +89,8 @@ class Race:
 
     def _drop_poor(self, keep: int) -> None:
         places = self.arena.places(self.alive, self.seen)
-        order = np.lexsort(([one.complexity for one in self.alive], places.mean(axis=1).round(9)))
+        scores = places.mean(axis=1) + _PARSIMONY * np.array([one.complexity for one in self.alive])
+        order = np.argsort(scores.round(9), kind="stable")
         self.alive, places = [self.alive[at] for at in order], places[order]
         open_to_it = [one for one in self.alive[1:] if not self._is_spared(one)]
         spared = len(self.alive) - len(open_to_it)
@@ -99,6 +101,33 @@ class Race:
 
     def _is_spared(self, one: Candidate) -> bool:
         return one in self.proven and len(self.seen) < PROVEN_UNTIL
+
+
+def may_replace(
+    arena: Arena, simpler: Candidate, best: Candidate, anchor: Candidate, instances: Sequence[Instance]
+) -> bool:
+    """Whether `simpler` runs just as `best` does, or ends within one standard error of `anchor`.
+
+    The anchor stays while one simplification follows another, or small losses could add up.
+    """
+    for count in sorted({min(count, len(instances)) for count in (1, 4, _TWINS_AFTER, 12, 24, 48, len(instances))}):
+        seen = instances[:count]
+        field = list(dict.fromkeys([simpler, anchor, *[best] * (count <= _TWINS_AFTER)]))
+        if arena.cost(field, seen) > arena.left:
+            return False
+        arena.run(field, seen)
+        if faulty := next((simpler.attempts[at] for at in seen if simpler.attempts[at].fault), None):
+            simpler.fail(faulty)
+            return False
+        if count == _TWINS_AFTER and all(simpler.attempts[at].outcome == best.attempts[at].outcome for at in seen):
+            return True
+        behind = 2 * arena.places([simpler, anchor], seen)[0] - 1  # 1 for a loss, -1 for a win
+        error = math.sqrt(np.count_nonzero(behind))
+        if behind.sum() > (error if count == len(instances) else max(1.5 * error, 2)):
+            return False
+        if count >= PROVEN_UNTIL and not behind.any():
+            break
+    return True
 
 
 def _is_to_blame(one: Candidate, fault: Fault, others_finished: bool) -> bool:

@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -17,13 +17,13 @@ from metaopt.study.design.arena import Arena
 from metaopt.study.design.candidate import Candidate, Instance
 from metaopt.study.design.moves import Moves
 from metaopt.study.design.palette import Palette, Role, classes_in, kinds_in, picks_its_form
-from metaopt.study.design.race import PROVEN_UNTIL, Race
-from metaopt.study.design.trees import removals, resets
+from metaopt.study.design.race import PROVEN_UNTIL, Race, may_replace
+from metaopt.study.design.trees import complexity, removals, resets
 from metaopt.study.running.sources import strategy_source
 
 AUTO, UNTUNED = "auto", "untuned"
 
-_RECIPES, _OPENING, _FINAL = 0.1, 0.25, 0.2  # the most of the runs that each may take
+_RECIPES, _OPENING, _FINAL = 0.1, 0.25, 0.25  # the most of the runs that each may take
 _ELITES = 4
 _ALIKE = 2  # elites made of the same operators
 _OUTSIDERS = 0.3  # at first, the share of new candidates whose parent is no elite
@@ -56,8 +56,7 @@ class Search:
 
     def run(self) -> Candidate:
         self._open()
-        reserve = round(_FINAL * self.arena.runs)
-        while self.arena.left - reserve >= self._depth and self._race_neighbours(self.arena.left - reserve):
+        while self._spare() >= self._depth and self._race_neighbours(self._spare()):
             pass
         winner = self._close()
         winner.fate = "winner"
@@ -73,6 +72,16 @@ class Search:
             number, source = len(self.candidates) + 1, strategy_source(forms[0])
             self.candidates[spec] = Candidate(number, strategy, source, self.round, origin, parent)
         return self.candidates[spec]
+
+    def _spare(self) -> int:
+        """The runs that the final will not need. The longer the best spec, the more simpler forms it has to meet."""
+        return self.arena.left - round(self.arena.runs * min(_FINAL, 0.1 + self._elites[0].complexity / 150))
+
+    def _admitted(self, strategy: Strategy, origin: str, parent: Candidate) -> list[Candidate]:
+        """Its candidate, unless a problem refuses it or it has failed before."""
+        with contextlib.suppress(Exception):
+            return [one for one in [self.enter(strategy, origin, parent)] if not one.is_faulty]
+        return []
 
     def _open(self) -> None:
         arena, auto = self.arena, self.enter(parse_strategy(AUTO), "start")
@@ -221,17 +230,22 @@ class Search:
         self.round += 1
         count = min(2 * self._depth, max(self.arena.left // 8, 2))
         instances = self.arena.instances(self._reached, self._reached + count)
-        best = first = self._final([*self._elites, *self._starts], [self._elites[0], *self._starts], instances)
-        # The first stays in each race, or small losses could add up.
-        while (found := self._final([best, first, *self._simpler(best)], [best, first], instances)) is not best:
-            if found.complexity >= best.complexity:
-                break
-            best = found
+        best = anchor = self._final(instances)
+        position = 0  # among the simpler forms; those before it were refused for a strategy much like this one
+        while position < len(simpler := self._simpler(best)) and self.arena.left:
+            tried = self._admitted(*simpler[position], best)
+            if tried and may_replace(self.arena, tried[0], best, anchor, instances):
+                best = tried[0]
+            else:
+                position += 1
         return best
 
-    def _final(self, entrants: list[Candidate], proven: list[Candidate], instances: list[Instance]) -> Candidate:
-        """The simplest of the best; or the first sound entrant, if the runs that are left cannot tell."""
-        race = Race(self.arena, entrants, proven).run(instances, self.arena.left, keep=_ELITES)
+    def _final(self, instances: list[Instance]) -> Candidate:
+        """The simplest of the best; or the first sound elite, if the runs that are left cannot tell."""
+        entrants = [*self._elites, *self._starts]
+        race = Race(self.arena, entrants, [self._elites[0], *self._starts]).run(
+            instances, round(0.7 * self.arena.left), keep=2
+        )
         for one in race.alive:
             one.fate = "finalist"
         if race.alive and len(race.seen) >= min(len(instances), PROVEN_UNTIL):
@@ -241,14 +255,11 @@ class Search:
             raise self._hopeless(entrants)
         return first
 
-    def _simpler(self, whole: Candidate) -> Iterator[Candidate]:
-        lesser = [("reset", less) for less in resets(whole.strategy)]
-        if not self.tuned and not picks_its_form(whole.strategy):
-            lesser[:0] = [("remove", less) for less in removals(whole.strategy, self._moves.dim)]
-        for origin, less in lesser:
-            with contextlib.suppress(Exception):
-                if (one := self.enter(less, origin, whole)).complexity < whole.complexity:
-                    yield one
+    def _simpler(self, whole: Candidate) -> list[tuple[Strategy, str]]:
+        """Its simpler forms, each with the move that makes it."""
+        lesser = [] if self.tuned else removals(whole.strategy, self._moves.dim)
+        forms = [*((less, "remove") for less in lesser), *((less, "reset") for less in resets(whole.strategy))]
+        return [form for form in forms if complexity(form[0]) < whole.complexity]
 
 
 def _reason(error: Exception) -> str:
