@@ -112,7 +112,7 @@ def plot(training: Training, path: Path) -> None:
     from matplotlib.figure import Figure
 
     estimator, panels = training.estimator, 2 if len(training.truth) else 1
-    with rc_context({"text.parse_math": False}):
+    with rc_context({"text.parse_math": False, "pdf.fonttype": 42}):
         figure = Figure(figsize=(5.5 * panels, 4.4), dpi=150, layout="constrained")
         curve, *others = figure.subplots(1, panels, squeeze=False)[0]
         spent, losses = [*estimator.loss_curve_evals_, estimator.n_evals_], [*estimator.loss_curve_, estimator.loss_]
