@@ -1,6 +1,8 @@
 """The settings that a hyperparameter search may try, and what makes two of them the same."""
 
+import inspect
 import numbers
+import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -80,11 +82,13 @@ def _parameter(name: str, value: Any, draws: int) -> Parameter:
     if hasattr(value, "ppf"):
         return _distribution(value)
     if hasattr(value, "rvs"):
+        is_batched = "n_samples" in inspect.signature(value.rvs).parameters  # as scikit-optimize's dimensions are
         source = np.random.RandomState(0)  # like the quantiles, the draws are the same in every search
         value = [value.rvs(random_state=source) for _ in range(draws)]
+        value = [draw[0] for draw in value] if is_batched else value
     elif isinstance(value, tuple | list) and _are_ends(value[:2]) and _is_prior(value[2:3]):
         whole = all(isinstance(end, numbers.Integral) for end in value[:2])
-        value = (Integer if whole else Real)(value[0], value[1], log=value[2] == "log-uniform")
+        value = (Integer if whole else Real)(value[0], value[1], log=value[2] != "uniform")
     if isinstance(value, Real) and value.step:
         return Parameter(Integer(0, int(value.size) - 1), lambda count: float(value.decode(np.array(count))))
     if isinstance(value, Real | Integer):
@@ -110,7 +114,7 @@ def _are_ends(values: Sequence[Any]) -> bool:
 
 def _is_prior(values: Sequence[Any]) -> bool:
     """Whether this is the word with which scikit-optimize makes two numbers a range."""
-    return any(isinstance(word, str) and word in ("uniform", "log-uniform") for word in values)
+    return any(isinstance(word, str) and re.fullmatch("(log[-_]?)?uniform", word) for word in values)
 
 
 def _distribution(distribution: Any) -> Parameter:

@@ -116,8 +116,22 @@ class Draws:
         return self.draw(random_state)
 
 
+class Dimension:
+    """As scikit-optimize's, which draw a list."""
+
+    def rvs(self, n_samples=1, random_state=None):
+        return list(10 ** random_state.uniform(-8, 0, n_samples))
+
+
 @pytest.mark.parametrize(
-    "entry", [stats.loguniform(1e-8, 1), (1e-8, 1.0, "log-uniform"), Draws(lambda rng: 10 ** rng.uniform(-8, 0))]
+    "entry",
+    [
+        stats.loguniform(1e-8, 1),
+        (1e-8, 1.0, "log-uniform"),
+        (1e-8, 1.0, "loguniform"),
+        Draws(lambda rng: 10 ** rng.uniform(-8, 0)),
+        Dimension(),
+    ],
 )
 def test_a_distribution_keeps_its_scale(entry):
     values = tried(probe({"a": entry}, n_iter=40, strategy="random"))

@@ -113,7 +113,9 @@ def predict(
         check_destination("--out", out, model, data)
     trained = model_file.load(model)
     names = [feature.name for feature in trained.features]
-    columns = cells.Columns(table.read_table(data, names, encoding), decimal, (*trained.missing, *missing))
+    columns = cells.Columns(
+        table.read_table(data, names, encoding, trained.has_header), decimal, (*trained.missing, *missing)
+    )
     text = as_csv(predict_table(trained, columns, keep, proba))
     for note in unfamiliar(trained, columns):
         click.echo(f"Note: {note}", err=True)

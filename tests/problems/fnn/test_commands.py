@@ -201,11 +201,12 @@ def test_a_wholly_empty_column_is_named(cli):
     assert cli("predict", "model.npz", "new.csv") == (0, "species\n", "")
 
 
-def test_copies_of_a_row_stay_on_one_side_whatever_their_ids(cli):
+@pytest.mark.parametrize("counter", ["id", "visit"])
+def test_copies_of_a_row_stay_on_one_side_whatever_their_ids(cli, counter):
     rng = np.random.default_rng(0)
     rows = [[*rng.normal(size=6).round(2), rng.choice(["a", "b"])] for _ in range(100)] * 4
     numbered = [[n, *row] for n, row in enumerate(rows)]
-    facts = facts_of(cli, ["id", *"abcdef", "y"], numbered, "--hidden", 64, "--alpha", 0)
+    facts = facts_of(cli, [counter, *"abcdef", "y"], numbered, "--hidden", 64, "--alpha", 0)
     assert (facts["repeated_rows"], facts["test_rows"]) == (300, 80)
     assert facts["scores"]["accuracy"] < 0.75
 
@@ -254,3 +255,16 @@ def test_two_spellings_of_a_class_are_refused_and_of_a_category_named(cli, flowe
 def test_numbers_that_may_be_a_spreadsheets_dates_are_named(cli):
     Path("t.csv").write_text("sold,y\n" + "".join(f"{45000 + 7 * n},{n}.5\n" for n in range(10)))
     assert "spreadsheet's dates" in cli("train", "t.csv", "--label", "y", "--save", "model.npz", *QUICK).err
+
+
+@pytest.mark.parametrize("rows", ["1,2\n3,4\n0,0\n1,2\n", ",0.5\n0.3,0.2\n", "?,0.5\n"])
+def test_a_model_of_a_file_without_a_header_predicts_every_row(cli, rows):
+    Path("t.csv").write_text("".join(f"{n}.5,{n % 3}.5,{2 * n}.5\n" for n in range(10)))
+    train(cli, data="t.csv", label="3")
+    Path("new.csv").write_text(rows)
+    assert len(predict(cli, "model.npz", "new.csv")) == 1 + rows.count("\n")
+
+
+def test_many_categories_with_digits_are_named(cli):
+    Path("t.csv").write_text("price,y\n" + "".join(f"kr. {n % 30},{n}.5\n" for n in range(150)))
+    assert "if it holds amounts or dates" in cli("train", "t.csv", "--label", "y", "--save", "m.npz", *QUICK).err

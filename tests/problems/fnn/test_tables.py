@@ -190,13 +190,19 @@ def learnt(read, cells, name="price"):
     ("cells", "values", "unit"),
     [
         (["12 kg", "7.5kg", "3 KG", "0"], [12, 7.5, 3, 0], "kg"),
-        (["31,75 EUR", "EUR 1.200", "-4 EUR"], [31.75, 1200, -4], "eur"),
-        (["$47.5M", "$950k", "-$1.5 billion", "$20"], [47.5e6, 950e3, -1.5e9, 20], ""),
+        (["31,75 EUR", "EUR 1.200", "-4 EUR"], [31.75, 1200, -4], "EUR"),
+        (["$47.5M", "$950k", "-$1.5 billion", "$20"], [47.5e6, 950e3, -1.5e9, 20], "$"),
         (["1.5M", "300", "12K"], [1.5e6, 300, 12e3], ""),
+        (["54.5B", "153M", "1.5T", "2.5 million", "405"], [54.5e9, 153e6, 1.5e12, 2.5e6, 405], ""),
+        (["£5m", "£1.5bn"], [5e6, 1.5e9], "£"),
+        (["R$ 20", "R$ 7"], [20, 7], "R$"),
+        (["$15/hr", "$22/hr"], [15, 22], "$/hr"),
+        (["1 inch", "2 inches"], [1, 2], "inch"),
+        (["3 m/s", "4 m/s"], [3, 4], "m/s"),
         (["5m", "12m"], [5, 12], "m"),
-        (["300 K", "280 K"], [300, 280], "k"),
+        (["300 K", "280 K"], [300, 280], "K"),
         (["1 year", "2 years"], [1, 2], "year"),
-        (["-3 °C", "21.5°C"], [-3, 21.5], "°c"),
+        (["-3 °C", "21.5°C"], [-3, 21.5], "°C"),
         (["80 m²", "1,200.5 m²"], [80, 1200.5], "m²"),
         (["12.5-", "3-", "4"], [-12.5, -3, 4], ""),
         (["5 %", "(2.5%)"], [0.05, -0.025], ""),
@@ -230,7 +236,20 @@ def test_mixed_units_are_refused_and_a_few_ordinals_are_categories(read):
 
 @pytest.mark.parametrize(
     "form",
-    ["%Y%m%dT%H%M%S", "%b %d, %Y", "%Y-%m", "%Y%m%d", "%d.%m.%Y", "%m/%d/%y", "%d-%b-%y", "%B %Y", "%Y-%m-%d %H:%MZ"],
+    [
+        "%Y%m%dT%H%M%S",
+        "%b %d, %Y",
+        "%Y-%m",
+        "%Y%m%d",
+        "%d.%m.%Y",
+        "%m/%d/%y",
+        "%d-%b-%y",
+        "%B %Y",
+        "%b-%y",
+        "%d-%b",
+        "%d%b%y",
+        "%Y-%m-%d %H:%MZ",
+    ],
 )
 def test_dates_are_left_out(read, form):
     days = [datetime.date(2023, month, 2 * month).strftime(form) for month in range(1, 13)]
@@ -242,7 +261,9 @@ def test_numbers_that_could_be_dates_stay_numbers(read, cells):
     assert learnt(read, cells).high == max(cells)
 
 
-@pytest.mark.parametrize("name", ["id", "PassengerId", "PASSENGERID", "job_id", "row"])
+@pytest.mark.parametrize(
+    "name", ["id", "PassengerId", "PASSENGERID", "job_id", "row", "Customer Number", "Order #", "S.No"]
+)
 @pytest.mark.parametrize("slip", ["1000", ""])
 def test_an_id_with_a_repeated_or_blank_cell_is_left_out(read, name, slip):
     assert learnt(read, [*range(1000, 1009), slip], name) == "it numbers the rows"
@@ -251,6 +272,7 @@ def test_an_id_with_a_repeated_or_blank_cell_is_left_out(read, name, slip):
 def test_ids_of_many_things_are_left_out_and_amounts_paid_are_not(read):
     assert learnt(read, [*range(30)] * 3, "customer_id") == "it numbers the rows"
     assert learnt(read, range(100, 3000, 97), "paid").low == 100
+    assert learnt(read, range(100, 3000, 97), "Mid").low == 100
 
 
 @pytest.mark.parametrize(
@@ -260,6 +282,10 @@ def test_ids_of_many_things_are_left_out_and_amounts_paid_are_not(read):
         ("5 3 1\n3 4 2\n1 2 3\n", "3"),
         ("0,1,1\n1,0,1\n0,0,0\n", "1"),
         ("1,5;2,5;a\n3,5;4,5;b\n0,5;1,5;a\n", "3"),
+        ("0,63;0,13;0,5\n1,25;0,75;1,5\n0,5;0,25;2,5\n", "1"),
+        ("1.5  7\t2\n2.5  8\t3\n0.5  9\t4\n", "3"),
+        ("01/01/2020,0.13 kg,0.63\n02/01/2020,0.2 kg,0.5\n03/01/2020,0.7 kg,0.1\n", "3"),
+        (",0.5,1\n0.3,0.2,2\n0.1,0.4,3\n", "3"),
         ("0,1,a\n1,1,b\n0,0,a\n", "3"),
         ("e,x,s\np,x,y\ne,b,s\n", "1"),
     ],
@@ -283,3 +309,23 @@ def test_a_second_header_is_not_a_class(read):
     columns = read("id,age,likes\n,Response,Response\n1,18-29,Yes\n2,30-44,No\n3,18-29,Yes\n4,30-44,No\n", ["likes"])
     with pytest.raises(UsageError, match=r"line 2: 'Response' in column 'likes' .* second header"):
         read_labels(columns, 2, None, False)
+
+
+@pytest.mark.parametrize(("usual", "other"), [("${}", "£{}"), ("{} mW", "{} MW"), ("{} kg", "{} lb")])
+def test_two_currencies_or_prefixes_are_not_mixed(read, usual, other):
+    cells = [usual.format(n) for n in range(30)]
+    with pytest.raises(UsageError, match=r"line 32: .* is not a number in"):
+        learnt(read, [*cells, other.format(5)])
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"{row}{seat}" for row in range(1, 13) for seat in "AB"],
+        [f"{hour}{half}" for hour in range(1, 13) for half in ("am", "pm")],
+        ["1st", "2nd", "3rd", *(f"{n}th" for n in range(4, 30))],
+        [f"{n} {street}" for n in range(12) for street in ("Main St", "Oak Ave")],
+    ],
+)
+def test_seats_hours_places_and_addresses_are_categories(read, cells):
+    assert learnt(read, cells * 2).categories == cells

@@ -20,26 +20,32 @@ MISSING_TEXT = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "
 MISSING_NUMBERS = MISSING_TEXT | {"none", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "."}
 FEW = 20  # distinct cells, which may be categories although they look like numbers
 
-_NUMBER = r"""(?P<bracket>\()? (?:(?P<sign>[+\u2212-]?) (?:(?P<money>[$€£¥₹])|(?P<code>USD|EUR|GBP|CHF|JPY))\ ?)?
-    (?P<digits>[+\u2212-]? (?:(?:[0-9]+|[1-9][0-9]{0,2}(?:[GROUP '\u2019][0-9]{3})+) (?:[MARK][0-9]*)? | [MARK][0-9]+)
-    (?:[eE][+-]?[0-9]+)?) (?:(?:\ (?=%)|(?(money)\ ?))(?P<scale>% | (?(money)(?i:k|mn?|bn?|[mb]illion)|[kKM])\b))?
-    \ ?(?:[$€£¥₹] | (?P<unit>(?:°|[^\W\d_])(?:[^\W\d_]|[/. ]){0,15}[23]?))? (?(bracket)\)|(?P<minus>-)?)"""
+_NUMBER = r"""(?P<bracket>\()? (?P<sign>[+-]?) (?:(?P<money>[A-Z]{0,2}[$€£¥₹]|USD|EUR|GBP|CHF|JPY|CAD|AUD)\ ?)?
+    (?P<digits>[+-]? (?:(?:[0-9]+|[1-9][0-9]{0,2}(?:[GROUP '\u2019][0-9]{3})+) (?:[MARK][0-9]*)? | [MARK][0-9]+)
+        (?:[eE][+-]?[0-9]+)?)
+    (?P<scale>\ ?% | (?:(?(money)\ ?(?i:[kmb])|[kKMB]) | T | \ ?(?i:[mb]n|[mb]illion))\b)?
+    \ ?(?P<unit>(?:[$€£¥₹°"/]|[^\W\d_]) [^\d()-]{0,15}[23]?)? (?(bracket)\)|(?P<minus>-)?)"""
 _FORMS = {mark: re.compile(_NUMBER.replace("MARK", mark).replace("GROUP", group), re.X) for mark, group in (".,", ",.")}
-_BARE = {mark: str.maketrans(f"{mark}\u2212", ".-", f"{group} '\u2019") for mark, group in (".,", ",.")}
-_SCALES = {"k": 1e3, "m": 1e6, "b": 1e9}
+_BARE = {mark: str.maketrans(mark, ".", f"{group} '\u2019") for mark, group in (".,", ",.")}
+_SIGNS = {"", *"$€£¥₹"}
+_SCALES = {"k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12}
+_LABEL = re.compile(r"[0-9]+ ?([A-Z]|st|nd|rd|th|(?i:[ap]m)|[A-Z]\w+ .+)")  # a seat, a place, an hour or an address
 
 
 def _number(cell: str, likely: str) -> tuple[float, str | None]:
     """The value of `cell` and its unit, or NaN and None. The `likely` decimal mark is tried first."""
     for decimal in (likely, *".,"):
-        if parts := _FORMS[decimal].fullmatch(cell):
-            break
-    else:
-        return math.nan, None
-    bracket, sign, _, code, digits, scale, unit, minus = parts.groups("")
-    value = float(digits.translate(_BARE[decimal])) * _SCALES.get(scale[:1].lower(), 1) / (100 if scale == "%" else 1)
-    negative = bracket or minus or sign not in "+"
-    return -value if negative else value, (code or unit[:2] + unit[2:].removesuffix("s")).lower()
+        if parts := _FORMS[decimal].fullmatch(cell.replace("\N{MINUS SIGN}", "-")):
+            bracket, sign, money, digits, scale, unit, minus = parts.groups("")
+            value = float(digits.translate(_BARE[decimal])) * _SCALES.get(scale.strip()[:1].lower(), 1)
+            return value * (-1 if bracket or minus or sign == "-" else 1) / (100 if "%" in scale else 1), money + unit
+    return math.nan, None
+
+
+@functools.cache
+def _plain(unit: str | None) -> str | None:
+    """What two spellings of a unit have in common. Only mega and milli are told apart by their case."""
+    return unit and re.sub(r"(?<=[a-z]{2})e?s?$", "", re.sub("^M(?=[WVJ]|Pa)", "mega", unit).lower())
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -59,29 +65,33 @@ class Columns:
     def unit(self, column: int) -> str | None:
         """The unit of a column of numbers, which may be ""; None for one of text."""
         _, codes, read = self._readings(column)
-        bare = read["unit"] == ""
-        if bare.any() and max(bare.mean(), bare[codes].mean()) >= 0.5:
-            return ""
-        # A few cells such as 1st, 2nd and 3rd are categories. Many are measurements, whose units must agree.
-        least = len(read) / 3 if len(read) > min(FEW, len(codes) / 2) else len(read)
-        return next((unit for unit, count in Counter(read["unit"]).most_common() if unit and count >= least), None)
+        units, spelt = Counter(map(_plain, read["unit"])), {_plain(unit): unit for unit in read["unit"][::-1]}
+        usual, count = next(((unit, count) for unit, count in units.most_common() if unit), ("", 0))
+        if len(units) > 1 and sum(map(bool, map(_LABEL.fullmatch, read["cell"]))) > len(read) / 2:
+            return None
+        if (bare := read["unit"] == "").any() and max(bare.mean(), bare[codes].mean()) >= 0.5:
+            return usual if usual in _SIGNS else ""
+        # A few cells such as 64 GB and 1 TB are categories. Many are measurements, whose units must agree.
+        is_many = len(read) > min(FEW, len(codes) / 2)
+        return spelt[usual] if usual and count >= len(read) / (3 if is_many else 1) else None
 
     def numbers(self, column: int, unit: str = "", may_be_text: bool = False) -> Array:
-        """The values, with NaN for a missing one. A cell may leave out the `unit`."""
+        """The values, with NaN for a missing one. A cell may leave out the `unit`. Plain numbers may be money."""
         table, values = self.table, np.full(len(self.table.cells), np.nan)
         rows, codes, read = self._readings(column)
-        for row in rows[((read["unit"] != "") & (read["unit"] != unit))[codes]][:1]:
-            remedy = f"mend it, or pass --missing {shlex.quote(table.cells[row, column][:60])} if it marks a gap"
+        allowed = {"", _plain(unit)} if unit else _SIGNS
+        if len(strays := rows[np.array([_plain(one) not in allowed for one in read["unit"]], bool)[codes]]):
+            remedy = f"mend it, or pass --missing {shlex.quote(table.cells[strays[0], column][:60])} if it marks a gap"
             remedy += f", or --text {shlex.quote(table.names[column])} if the column holds categories" * may_be_text
-            raise table.error(row, column, f"is not a number{unit and ' in '}{unit} as the others are; {remedy}")
+            raise table.error(strays[0], column, f"is not a number{unit and ' in '}{unit} as the others are; {remedy}")
         # Between commas or spaces, 1.234 has a decimal point.
         marks = "," if table.separator in ", " or len(table.names) == 1 else ".,"
         doubtful = re.compile(rf"[^\d.,]*[1-9]\d?\d?[{marks}]\d{{3}}(?![\d.,])").match
-        for row in [] if self._mark else [row for row in rows if doubtful(table.cells[row, column])][:1]:
-            raise table.error(row, column, "may have decimals or thousands; pass --decimal . or --decimal ,")
+        if not self._mark and (unclear := [row for row in rows if doubtful(table.cells[row, column])]):
+            raise table.error(unclear[0], column, "may have decimals or thousands; pass --decimal . or --decimal ,")
         values[rows] = read["value"][codes]
-        for row in np.flatnonzero(np.abs(values) > MAX_NUMBER)[:1]:
-            raise table.error(row, column, f"is too large; numbers must be within {MAX_NUMBER:g} of 0")
+        if (huge := np.abs(values) > MAX_NUMBER).any():
+            raise table.error(int(huge.argmax()), column, f"is too large; numbers must be within {MAX_NUMBER:g} of 0")
         return values
 
     def _readings(self, column: int) -> Any:
@@ -89,8 +99,8 @@ class Columns:
         if column not in self._read:
             cells = self.texts(column, gaps=MISSING_NUMBERS)
             codes, distinct = pd.factorize(cells[rows := np.flatnonzero(cells)])
-            read = [_number(cell, self._mark or ".") for cell in distinct]
-            self._read[column] = rows, codes, np.array(read, [("value", float), ("unit", object)])
+            read = [(cell, *_number(cell, self._mark or ".")) for cell in distinct]
+            self._read[column] = rows, codes, np.array(read, [("cell", object), ("value", float), ("unit", object)])
         return self._read[column]
 
     @functools.cached_property

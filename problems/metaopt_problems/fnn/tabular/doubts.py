@@ -1,9 +1,10 @@
 """Columns that may mean something else than they were taken for. Only the user can tell."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from metaopt_problems.fnn.tabular.cells import Columns
+from metaopt_problems.fnn.tabular.cells import FEW, Columns
 from metaopt_problems.fnn.tabular.features import Feature, NumberFeature
 from metaopt_problems.fnn.tabular.table import key
 
@@ -26,3 +27,5 @@ def doubts(features: list[Feature], columns: Columns) -> Iterator[str]:
                 yield f"column {feature.name!r} is taken as numbers; if they are a spreadsheet's dates, pass --ignore"
         elif not feature.literal and (pair := twins(Counter(columns.texts(columns.table.find(feature.name))))):
             yield f"column {feature.name!r} has both {pair}; if they mean the same, spell them alike"
+        elif not feature.literal and sum(bool(re.search("[0-9]", text)) for text in feature.categories) > FEW:
+            yield f"column {feature.name!r} is taken as categories; if it holds amounts or dates, write them plainly"

@@ -18,10 +18,10 @@ from metaopt_problems.fnn.tabular.table import key
 
 MAX_CATEGORIES = 100  # of one column; rarer ones share the code of all zeros
 _MIN_CODES = 5  # fewer may be slips in a column of numbers
-_ID = re.compile(r".*[a-z]I[Dd]|(?i:(.*[ _.-])?id)")
-_ROW_NUMBER = re.compile(r"index|row(names|number)?|n[or]\.?|#|unnamed:0|(?!.*(paid|acid|bid|fluid|solid)$).*id")
-_CODE = re.compile(r"(?!USD|EUR|GBP|CHF|JPY)[A-Za-z].*[0-9]")
-_DATED = re.compile(r"\d{4}|\d[-/. ]\w+[-/. ]\d\d")
+_ID = re.compile(r".*[a-z]I[Dd]|(?i:(.*[ _.-])?(id|n[or]\.?|number)|.*#|index|row.?(names|number)?|unnamed: 0)")
+_CODE = re.compile(r"[A-Za-z].*[0-9]")
+_DATED = re.compile(r"\d{4}|\d[-/. ]\w+[-/. ]\d\d|\d-?[A-Z][a-z]{2}|[a-z]{2}-\d")
+_DATE_FORMS = ("mixed", "%b-%y", "%d-%b", "%d%b%y")
 _DATES = "it holds dates, which new rows would not share"
 _NUMBER: Any = [instance_of(float), ge(-MAX_NUMBER), le(MAX_NUMBER)]
 
@@ -104,7 +104,7 @@ def _learn(columns: Columns, column: int, train: Indices, as_text: bool) -> Feat
     name, unit = columns.table.names[column], None if as_text else columns.unit(column)
     counts = Counter(columns.texts(column, as_text)[train])
     if unit is not None:
-        codes = list(filter(_CODE.match, counts))
+        codes = list(filter(_CODE.match, counts)) if not unit else []
         if len(codes) >= max(_MIN_CODES, len(counts) / 10):
             return f"it holds codes, such as {codes[0][:60]!r}"
         values = columns.numbers(column, unit, may_be_text=True)[train]
@@ -113,9 +113,7 @@ def _learn(columns: Columns, column: int, train: Indices, as_text: bool) -> Feat
             return "it never varies"
         if 19e6 < present.min() < 21e6 and _are_dates(f"{day:.15g}" for day in present):
             return _DATES
-        is_id, distinct = _ID.fullmatch(name), len(np.unique(present))
-        many = distinct > 0.75 * len(present) or (is_id and distinct > FEW)
-        if (is_id or _ROW_NUMBER.fullmatch(key(name))) and many and not (present % 1).any():
+        if not (present % 1).any() and _is_id(name, len(np.unique(present)), len(present), np.ptp(present)):
             return "it numbers the rows"
         return NumberFeature(name, np.median(present), len(present) < len(values), unit, present.min(), present.max())
     if len(counts) < 2:
@@ -127,9 +125,17 @@ def _learn(columns: Columns, column: int, train: Indices, as_text: bool) -> Feat
     return TextFeature(name, [text for text, count in counts.most_common(MAX_CATEGORIES) if count > 1], as_text)
 
 
+def _is_id(name: str, distinct: int, rows: int, reach: float) -> bool:
+    """Of whole numbers. Their values alone would not tell an id from a year, nor a name alone `userid` from `humid`."""
+    if _ID.fullmatch(name):
+        return distinct > 0.75 * rows or (distinct > FEW and key(name).endswith("id"))
+    return key(name).endswith("id") and distinct > 0.75 * rows and reach < 1.5 * rows
+
+
 def _are_dates(cells: Iterable[str]) -> bool:
     """Whether pandas reads most as dates. Left to itself, it would also take May or 10-19."""
     sample = list(itertools.islice(filter(None, cells), 50))
     dated = list(filter(_DATED.search, sample))
     with warnings.catch_warnings(action="ignore"):
-        return bool(pd.to_datetime(dated, format="mixed", errors="coerce", utc=True).notna().sum() > 0.75 * len(sample))
+        read = (pd.to_datetime(dated, format=form, errors="coerce", utc=True) for form in _DATE_FORMS)
+        return any(dates.notna().sum() > 0.75 * len(sample) for dates in read)

@@ -37,6 +37,7 @@ def read_labels(columns: Columns, column: int, task: str | None, as_text: bool) 
     known = np.flatnonzero(codes >= 0)
     # A class is written as it first was in the file.
     classes = list(columns.table.cells[known[np.unique(codes[known], return_index=True)[1]], column])
+    first, is_lone_first = columns.table.cells[0], len(known) and known[0] == 0 and codes[0] not in codes[1:]
     labels = Labels(np.where(codes < 0, np.nan, codes), classes, "the label is text")
     if unit is not None:
         whole = not (distinct % 1).any()
@@ -48,7 +49,7 @@ def read_labels(columns: Columns, column: int, task: str | None, as_text: bool) 
         raise UsageError(f"{where} holds text such as {classes[0][:60]!r}, and regression needs numbers")
     elif not as_text and (pair := twins(classes)):
         raise UsageError(f"{where} has both {pair}; spell them alike, or pass --text if they are two classes")
-    elif codes[0] >= 0 and codes[0] not in codes[1:] and not any(map(FIGURE.fullmatch, columns.table.cells[0])):
+    elif is_lone_first and 2 * sum(bool(FIGURE.fullmatch(cell)) for cell in first) < len(first):
         raise columns.table.error(0, column, "looks like a second header; remove that row, or move it down if data")
     if len(classes) < 2:
         found = f"only {classes[0][:60]!r}" if classes else "none"

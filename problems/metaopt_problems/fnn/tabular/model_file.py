@@ -31,6 +31,7 @@ class TableModel:
     missing: list[str] = attrs.field(validator=_TEXTS)  # the user's own spellings of a missing cell
     features: list[Feature]
     model: Model
+    has_header: bool = attrs.field(validator=instance_of(bool))  # if not, its columns go by their places
 
 
 def save(trained: TableModel, path: Path) -> None:
@@ -42,6 +43,7 @@ def save(trained: TableModel, path: Path) -> None:
         "label": trained.label,
         "classes": trained.classes,
         "missing": trained.missing,
+        "has_header": trained.has_header,
         "features": [{"kind": kinds[type(feature)], **attrs.asdict(feature)} for feature in trained.features],
         "hidden": model.network.sizes[1:-1],
         "activation": model.network.activation,
@@ -90,7 +92,9 @@ def _build(header: dict[str, Any], arrays: Any) -> TableModel:
     sizes.append(len(classes) if classes else 1)
     weights = _array(arrays, "weights", count_parameters(sizes))
     model = Model(_scaling(arrays, "input_scaling", inputs), Network(sizes, header["activation"]), weights, head)
-    return TableModel(header["label"], classes or None, header["missing"], features, model)
+    return TableModel(
+        header["label"], classes or None, header["missing"], features, model, header.get("has_header", True)
+    )
 
 
 def _array(arrays: Any, name: str, *shape: int) -> Array:

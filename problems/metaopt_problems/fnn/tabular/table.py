@@ -4,6 +4,7 @@ import csv
 import itertools
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -14,8 +15,10 @@ from numpy.typing import NDArray
 from metaopt import Indices, UsageError
 from metaopt.toolkit import unknown
 
+Rows = dict[int, list[str]]  # by the line that each ends on
+
 SEPARATORS = ";\t|, "  # the first serves for a single column, whose cells may hold commas
-FIGURE = re.compile(r"[+-]?\.?[0-9][0-9.,eE+-]*")
+FIGURE = re.compile(r"[-+$(.]*[0-9].*")
 _SAMPLE = 200  # rows in which the header is sought
 _COUNTING = [["0", "1"], ["1", "2"], ["0", "1", "2"], ["1", "2", "3"]]  # headers that number the columns
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
@@ -28,12 +31,18 @@ def key(name: str) -> str:
 
 @attrs.frozen(eq=False)
 class DataFile:
-    source: str  # the file, as messages call it
+    path: Path
+    has_header: bool
     separator: str
     names: list[str]
     cells: NDArray[np.object_]  # (rows, columns), without surrounding spaces
     lines: Indices  # where each row ends in the file
     empty_lines: list[int]  # of the rows between these that have all their cells, each empty
+
+    @property
+    def source(self) -> str:
+        """The file, as messages call it."""
+        return f"{self.path}{'' if self.has_header else ' (it has no header, so its columns are numbered)'}"
 
     def find(self, name: str) -> int:
         """The number of the column called `name`."""
@@ -51,20 +60,19 @@ class DataFile:
         return UsageError(f"{self.source}, line {self.lines[row]}: {cell} {complaint}")
 
 
-def read_table(path: Path, expected: Collection[str], encoding: str) -> DataFile:
+def read_table(path: Path, expected: Collection[str], encoding: str, has_header: bool | None = None) -> DataFile:
     """Read the table in `path`. Its header is the row that holds most of the `expected` names."""
     lines, wanted = _lines(path, encoding), set(map(key, expected))
-    samples = {separator: dict(itertools.islice(_rows(lines, separator), _SAMPLE)) for separator in SEPARATORS}
-    separator, start = _header(samples, {name for name in wanted if not re.fullmatch("[0-9]{1,3}", name)})
-    if _is_data(samples[separator], start, set()):  # what matched may be a class, given in place of its column
-        separator, start = _header(samples, set())
-    rows, source = {line: row for line, row in _rows(lines, separator, path) if line >= start}, str(path)
-    if not any(rows[start]):
+    separator, start, sample = _header(lines, {name for name in wanted if not re.fullmatch("[0-9]{1,3}", name)})
+    if _is_data(sample, start, set()):  # what matched may be a class, given in place of its column
+        separator, start, sample = _header(lines, set())
+    if not any(sample[start]):
         raise UsageError(f"{path} is empty")
-    names = header = rows[start][: max(place + 1 for place, name in enumerate(rows[start]) if name)]
-    if _is_data(samples[separator], start, wanted):
-        source += " (it has no header, so its columns are numbered)"
-        names, header = [str(place + 1) for place in range(len(rows[start]))], []
+    names = header = sample[start][: max(place + 1 for place, name in enumerate(sample[start]) if name)]
+    if has_header is False or (has_header is None and _is_data(sample, start, wanted)):
+        names, header = [str(place + 1) for place in range(len(sample[start]))], []
+        start = min(line for line, row in sample.items() if len(row) > 1 or len(names) == 1)
+    rows = {line: row for line, row in _rows(lines, separator, path) if line >= start}
     width = len(names)
     for line, row in rows.items():
         if any(row[width:]) or (any(row) and len(row) < width):
@@ -74,10 +82,10 @@ def read_table(path: Path, expected: Collection[str], encoding: str) -> DataFile
     last = max(body, default=0)
     empty = [line for line, row in rows.items() if line < last and len(row) >= width and not any(row)]
     cells = np.array(list(body.values()), object).reshape(-1, width)
-    table = DataFile(source, separator, names, cells, np.array(list(body)), empty)
-    for column in np.flatnonzero(cells[-1:])[:1]:
-        if len(cells) > 2 and _TOTAL.fullmatch(cells[-1, column]) and cells[-1, column] not in cells[:-1, column]:
-            raise table.error(-1, column, "looks like the start of a row of totals; remove that row")
+    table = DataFile(path, bool(header), separator, names, cells, np.array(list(body)), empty)
+    column = np.flatnonzero(cells[-1])[0] if len(cells) > 2 else None
+    if column is not None and _TOTAL.fullmatch(cells[-1, column]) and cells[-1, column] not in cells[:-1, column]:
+        raise table.error(-1, column, "looks like the start of a row of totals; remove that row")
     return table
 
 
@@ -92,7 +100,13 @@ def _lines(path: Path, encoding: str) -> list[str]:
 
 def _rows(lines: list[str], separator: str, path: Path | None = None) -> Iterator[tuple[int, list[str]]]:
     """Each row, after the number of its line. Without a `path` to blame, a broken row only ends them."""
-    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=bool(path)), 0
+    spaced = (line.replace("\t", " ").strip() for line in lines)
+    reader, line = (
+        csv.reader(
+            spaced if separator == " " else lines, delimiter=separator, skipinitialspace=True, strict=bool(path)
+        ),
+        0,
+    )
     try:
         for row in reader:
             yield (line := reader.line_num), list(map(str.strip, row)) or [""]
@@ -101,19 +115,24 @@ def _rows(lines: list[str], separator: str, path: Path | None = None) -> Iterato
             raise UsageError(f"{path}, line {line + 1}: {error}; look for a quote that is not closed there") from None
 
 
-def _header(samples: dict[str, dict[int, list[str]]], wanted: set[str]) -> tuple[str, int]:
-    """The separator and line of the fullest row with most `wanted` names, or else of the first that is no title."""
-    # Spaces also part words, so any other separator goes first.
-    fits = {}
-    for separator, rows in samples.items():
+def _header(lines: list[str], wanted: set[str]) -> tuple[str, int, Rows]:
+    """The separator, the header's line, and the first rows as that separator splits them."""
+    found = []
+    for separator in SEPARATORS:
+        rows = dict(itertools.islice(_rows(lines, separator), _SAMPLE))
+        widths = Counter(len(row) for row in rows.values() if len(row) > 1)
         for line, row in rows.items():
-            matches, filled = len(wanted.intersection(map(key, row))), sum(map(bool, row))
-            wide = filled > 1 and (separator != " " if matches else len(row) >= len(rows[max(rows)]))
-            fits[separator, line] = matches, wide, separator != " ", matches * filled, -line, filled
-    return max(fits, key=fits.__getitem__)
+            names, filled = len(wanted.intersection(map(key, row))), sum(map(bool, row))
+            # Single spaces also part a title's words, while several part cells.
+            is_split = filled > 1 and (separator != " " if names else "  " not in "|".join(row))
+            # Most names first; then no title, as wide as most rows, and fullest. The earliest wins a tie.
+            found.append(
+                ((names, is_split, max(widths[len(row)], bool(filled)), names * filled), separator, line, rows)
+            )
+    return max(found, key=lambda fit: fit[0])[1:]
 
 
-def _is_data(rows: dict[int, list[str]], line: int, wanted: set[str]) -> bool:
+def _is_data(rows: Rows, line: int, wanted: set[str]) -> bool:
     """Whether most of a row's cells are figures or come again in their columns, and none is a `wanted` name."""
     row = rows[line]
     pairs = (pair for other in rows.values() if other != row for pair in zip(row, other, strict=False))

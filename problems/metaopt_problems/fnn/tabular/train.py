@@ -74,25 +74,28 @@ def train_table(
     inputs, kind = encode(features, columns), FNNRegressor if labels.classes is None else FNNClassifier
     estimator = kind(random_state=seed, **settings).fit(inputs[train], y[train])
     predicted = estimator.predict(inputs[test]) if len(test) else np.empty(0)
+    missing = list(columns.missing)
     return Training(
-        TableModel(table.names[target], labels.classes, list(columns.missing), features, estimator.model_),
-        estimator,
-        labels,
-        int((~known).sum()),
-        [name or f"column {place + 1}" for place, name in enumerate(table.names)],
-        left_out | {table.names[column]: "as asked" for column in sorted(ignored)},
-        len(y) - len(distinct),
-        [name for name in values if gives_away(values[name][distinct], y[distinct], bool(labels.classes))],
-        y[test],
-        predicted,
-        _scores(estimator, inputs, y, train, test) if len(test) else {},
-        each_class(y[test], predicted, labels.classes) if labels.classes and len(test) else {},
+        trained=TableModel(table.names[target], labels.classes, missing, features, estimator.model_, table.has_header),
+        estimator=estimator,
+        labels=labels,
+        unlabelled=int((~known).sum()),
+        columns=[name or f"column {place + 1}" for place, name in enumerate(table.names)],
+        left_out=left_out | {table.names[column]: "as asked" for column in sorted(ignored)},
+        copies=len(y) - len(distinct),
+        leaks=[name for name in values if gives_away(values[name][distinct], y[distinct], bool(labels.classes))],
+        truth=y[test],
+        predicted=predicted,
+        scores=_scores(estimator, inputs, y, train, test) if len(test) else {},
+        by_class=each_class(y[test], predicted, labels.classes) if labels.classes and len(test) else {},
     )
 
 
 def _originals(rows: Array, y: Array) -> Indices:
     """For each row, the first that it is a copy of, or itself."""
-    copies = number_copies(rows, y[:, None])
+    # A counter, under whatever name, would make every row differ.
+    is_counter = np.array([not (column % 1).any() and len(np.unique(column)) == len(y) for column in rows.T])
+    copies = number_copies(rows if is_counter.all() else rows[:, ~is_counter], y[:, None])
     if copies is None or copies.max() + 1 < MIN_ROWS:
         return np.arange(len(y))
     first: Indices = np.unique(copies, return_index=True)[1]
