@@ -95,7 +95,7 @@ def learn_features(
             features.append(learnt)
     if not features:
         reasons = "".join(f"; {name}: {reason}" for name, reason in left_out.items())
-        raise UsageError(f"{columns.table.source} has no column to learn from beside the label{reasons}")
+        raise UsageError(f"{columns.table.path} has no column to learn from beside the label{reasons}")
     return features, left_out
 
 
@@ -107,7 +107,7 @@ def _learn(columns: Columns, column: int, train: Indices, as_text: bool) -> Feat
         codes = list(filter(_CODE.match, counts)) if not unit else []
         if len(codes) >= max(_MIN_CODES, len(counts) / 10):
             return f"it holds codes, such as {codes[0][:60]!r}"
-        values = columns.numbers(column, unit, may_be_text=True)[train]
+        values = columns.numbers(column, unit)[train]
         present = values[~np.isnan(values)]
         if len(np.unique(values)) < 2:
             return "it never varies"

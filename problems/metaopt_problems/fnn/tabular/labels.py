@@ -8,7 +8,7 @@ import pandas as pd
 from metaopt import Array, UsageError
 from metaopt_problems.fnn.tabular.cells import Columns
 from metaopt_problems.fnn.tabular.doubts import twins
-from metaopt_problems.fnn.tabular.table import FIGURE
+from metaopt_problems.fnn.tabular.table import has_figures
 
 MAX_CLASSES = 1000
 _MAX_WHOLE_CLASSES = 20  # more distinct whole numbers than this are taken as amounts
@@ -26,18 +26,16 @@ class Labels(NamedTuple):
 
 def read_labels(columns: Columns, column: int, task: str | None, as_text: bool) -> Labels:
     """Read the label for `task`, or for the task that its values suggest."""
-    where = f"{columns.table.source}: column {columns.table.names[column]!r}"
+    where = f"{columns.table.path}: column {columns.table.names[column]!r}"
     unit = None if as_text else columns.unit(column)
     if unit is None:
         values = columns.texts(column, as_text)
         values[values == ""] = None
     else:
-        values = columns.numbers(column, unit, may_be_text=task != "regression")
+        values = columns.numbers(column, unit)
     codes, distinct = pd.factorize(values, sort=True)
-    known = np.flatnonzero(codes >= 0)
-    # A class is written as it first was in the file.
-    classes = list(columns.table.cells[known[np.unique(codes[known], return_index=True)[1]], column])
-    first, is_lone_first = columns.table.cells[0], len(known) and known[0] == 0 and codes[0] not in codes[1:]
+    cells, known = columns.table.cells[column], codes[codes >= 0]
+    classes = list(cells[codes >= 0].groupby(known).first())  # each as it is first written
     labels = Labels(np.where(codes < 0, np.nan, codes), classes, "the label is text")
     if unit is not None:
         whole = not (distinct % 1).any()
@@ -49,8 +47,8 @@ def read_labels(columns: Columns, column: int, task: str | None, as_text: bool) 
         raise UsageError(f"{where} holds text such as {classes[0][:60]!r}, and regression needs numbers")
     elif not as_text and (pair := twins(classes)):
         raise UsageError(f"{where} has both {pair}; spell them alike, or pass --text if they are two classes")
-    elif is_lone_first and 2 * sum(bool(FIGURE.fullmatch(cell)) for cell in first) < len(first):
-        raise columns.table.error(0, column, "looks like a second header; remove that row, or move it down if data")
+    elif list(known).count(codes[0]) == 1 and not has_figures(columns.table.cells.iloc[0]):
+        columns.table.refuse(cells, "looks like a second header; remove that row, or move it down if it is data")
     if len(classes) < 2:
         found = f"only {classes[0][:60]!r}" if classes else "none"
         raise UsageError(f"{where} needs at least two different values to learn, and has {found}")

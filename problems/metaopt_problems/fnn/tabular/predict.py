@@ -23,11 +23,11 @@ def predict_table(trained: TableModel, columns: Columns, keep: Sequence[str], pr
     lacking = [feature.name for feature in trained.features if key(feature.name) not in present]
     if lacking:
         raise UsageError(
-            f"{table.source} lacks columns that the model needs: {', '.join(map(repr, lacking))}; "
+            f"{table.path} lacks columns that the model needs: {', '.join(map(repr, lacking))}; "
             f"it has {', '.join(map(repr, table.names))}"
         )
     kept = list(map(table.find, keep))
-    output = [[table.names[column], *table.cells[:, column]] for column in kept]
+    output = [[table.names[column], *table.cells[column]] for column in kept]
     is_taken = key(trained.label) in [key(table.names[column]) for column in kept]
     sums = trained.model.sums(encode(trained.features, columns))
     predicted = [repr(value) if classes is None else classes[value] for value in head.decode(sums)[:, 0].tolist()]
@@ -37,8 +37,8 @@ def predict_table(trained: TableModel, columns: Columns, keep: Sequence[str], pr
             output.append([f"p({name})", *(f"{chance:.6g}" for chance in chances)])
     header, *rows = zip(*output, strict=True)
     # An empty row gets an empty row, or all below it would stand beside the wrong input.
-    by_line = dict.fromkeys(table.empty_lines, ("",) * len(header)) | dict(zip(table.lines.tolist(), rows, strict=True))
-    return [header, *(by_line[line] for line in sorted(by_line))]
+    by_row = dict.fromkeys(table.empty_rows, ("",) * len(header)) | dict(zip(table.cells.index, rows, strict=True))
+    return [header, *(by_row[row] for row in sorted(by_row))]
 
 
 def unfamiliar(trained: TableModel, columns: Columns) -> Iterable[str]:
@@ -51,7 +51,7 @@ def unfamiliar(trained: TableModel, columns: Columns) -> Iterable[str]:
         else:
             empty, odd = not columns.texts(column, feature.literal).any(), np.isnan(values)
             kind = "that was rare or absent in training"
-        cells = columns.table.cells[odd, column]
+        cells = columns.table.cells[column].to_numpy()[odd]
         if empty and len(values):
             yield f"column {feature.name!r} is empty in every row, so the predictions do without it"
         elif len(cells):

@@ -52,14 +52,14 @@ def train_table(
     ignored = set(map(table.find, ignore)) - {target}
     skip = {target, *ignored}
     if len(table.cells) < MIN_ROWS:
-        raise UsageError(f"{table.source} has {len(table.cells)} rows below its header; training needs {MIN_ROWS}")
+        raise UsageError(f"{table.path} has {len(table.cells)} rows below its header; training needs {MIN_ROWS}")
     labels = read_labels(columns, target, task, target in as_text)
     known = ~np.isnan(labels.values)
     if known.sum() < MIN_ROWS:
-        raise UsageError(f"{table.source} has {known.sum()} rows with a label; training needs {MIN_ROWS}")
+        raise UsageError(f"{table.path} has {known.sum()} rows with a label; training needs {MIN_ROWS}")
     labels = labels._replace(values=labels.values[known])
     if not known.all():
-        columns = attrs.evolve(columns, table=attrs.evolve(table, cells=table.cells[known], lines=table.lines[known]))
+        columns = attrs.evolve(columns, table=attrs.evolve(table, cells=table.cells[known]))
 
     # Rows are equal if they are so in the columns that count, whatever their ids.
     y, everything = labels.values, np.arange(known.sum())
