@@ -60,35 +60,35 @@ class Columns:
     def unit(self, column: int) -> str | None:
         """The unit of a column of numbers, which may be ""; None for one of text."""
         cells, read = self._read(column)
-        units = read.unit.value_counts()
-        if len(units) > 1 and read.index.str.fullmatch(_LABEL).mean() > 0.5:
+        distinct = read.unit[~cells.duplicated()]
+        units = distinct.value_counts()
+        if len(units) > 1 and cells.drop_duplicates().str.fullmatch(_LABEL).mean() > 0.5:
             return None
-        if max(read.unit.eq("").mean(), cells.map(read.unit).eq("").mean()) >= 0.5:
+        if max(distinct.eq("").mean(), read.unit.eq("").mean()) >= 0.5:
             return ""
         # A few cells such as 64 GB and 1 TB are categories. Many are measurements, whose units must agree.
-        least = len(read) / (3 if len(read) > min(FEW, len(cells) / 2) else 1)
+        least = len(distinct) / (3 if len(distinct) > min(FEW, len(cells) / 2) else 1)
         return next((unit for unit, count in units.items() if unit and count >= least), None)
 
     def numbers(self, column: int, unit: str = "") -> Array:
         """The values, with NaN for a missing one. A cell may leave out the `unit`. Plain numbers may be money."""
         table, (cells, read) = self.table, self._read(column)
         remedy = "mend it, or pass --missing with it if it marks a gap, or --text if the column holds categories"
-        strays = ~cells.map(read.unit).isin(["", *([unit] if unit else "$€£¥₹")])
+        strays = ~read.unit.isin(["", *([unit] if unit else "$€£¥₹")])
         table.refuse(cells[strays], f"is not a number{unit and ' in '}{unit} as the others are; {remedy}")
         if not self._mark:
             marks = "," if table.separator in ", " or len(table.names) == 1 else ".,"  # else 1.234 is plain
             unclear = cells.str.match(rf"[^\d.,]*[1-9]\d?\d?[{marks}]\d{{3}}(?![\d.,])")
             table.refuse(cells[unclear], "may have decimals or thousands; pass --decimal . or --decimal ,")
-        values = cells.map(read.value)
-        table.refuse(cells[values.abs() > MAX_NUMBER], f"is too large; numbers must be within {MAX_NUMBER:g} of 0")
-        return np.array(values.reindex(table.cells.index), float)
+        table.refuse(cells[read.value.abs() > MAX_NUMBER], f"is too large; numbers must be within {MAX_NUMBER:g} of 0")
+        return np.array(read.value.reindex(table.cells.index), float)
 
     def _read(self, column: int) -> Any:
-        """The cells that are not missing, and the value and unit of each distinct one."""
+        """The cells that are not missing, and the value and unit of each."""
         if column not in self._readings:
             cells = self.table.cells[column][self.texts(column, gaps=MISSING_NUMBERS) != ""]
-            read = [_number(cell, self._mark or ".") for cell in cells.unique()]
-            self._readings[column] = cells, pd.DataFrame(read, cells.unique(), ["value", "unit"])
+            read = {cell: _number(cell, self._mark or ".") for cell in set(cells)}
+            self._readings[column] = cells, pd.DataFrame(map(read.get, cells), cells.index, ["value", "unit"])
         return self._readings[column]
 
     @functools.cached_property
