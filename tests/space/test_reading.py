@@ -93,7 +93,7 @@ def test_the_usual_pairs_are_pairs(bounds):
     ids=repr,
 )
 def test_a_variable_among_options_is_refused(options):
-    for build in (Choice, lambda listed: ParameterSpace({"p": listed})):
+    for build in (Choice, lambda listed: ParameterSpace({"p": listed}, budget=10)):
         with pytest.raises(UsageError, match="would not be searched"):
             build(options)
 
