@@ -114,7 +114,7 @@ def predict(
     trained = model_file.load(model)
     names = [feature.name for feature in trained.features]
     columns = cells.Columns(
-        table.read_table(data, names, encoding, trained.has_header), decimal, (*trained.missing, *missing)
+        table.read_table(data, names, encoding, not trained.places), decimal, (*trained.missing, *missing)
     )
     text = as_csv(predict_table(trained, columns, keep, proba))
     for note in unfamiliar(trained, columns):

@@ -183,10 +183,14 @@ def facts_of(cli, header, rows, *options):
 
 def test_a_version_2_model_knows_its_unit_and_range(cli):
     # It is the version 1 model, with sizes in kg from 2 to 12.
-    Path("new.csv").write_text("colour,size\nred,10 kg\nblue,gap\nred,30\nred,0.1\n")
+    Path("new.csv").write_text("colour,size\nred,10 kg\nblue,gap\nred,30 kg\nred,0.1kg\n")
     outcome = cli("predict", VERSION_2, "new.csv")
     assert outcome.out.split() == ["price", "160.0", "190.0", "210.0", "140.0"]
-    assert "'size' has a value far outside the 2 to 12 that training saw, such as '30', in 2 of 4 rows" in outcome.err
+    assert (
+        "'size' has a value far outside the 2 to 12 that training saw, such as '30 kg', in 2 of 4 rows" in outcome.err
+    )
+    Path("new.csv").write_text("colour,size\nred,10\n")
+    assert cli("predict", VERSION_2, "new.csv").out == "price\n160.0\n"
     Path("new.csv").write_text("colour,size\nred,10 lb\n")
     assert refused(cli("predict", VERSION_2, "new.csv"), "is not a number in kg")
 
@@ -263,6 +267,14 @@ def test_a_model_of_a_file_without_a_header_predicts_every_row(cli, rows):
     train(cli, data="t.csv", label="3")
     Path("new.csv").write_text(rows)
     assert len(predict(cli, "model.npz", "new.csv")) == 1 + rows.count("\n")
+
+
+def test_a_file_without_a_header_must_keep_its_columns_in_place(cli):
+    Path("t.csv").write_text("".join(f"{n}.5,{n % 3}.5,{2 * n}.5,{n % 2}\n" for n in range(10)))
+    train(cli, "--ignore", "4", data="t.csv", label="1")
+    for rows, message in {"3,4,5\n": "has 3 columns, and the training file had 4", "3\n,3,4,5\n": "row 1"}.items():
+        Path("new.csv").write_text(rows)
+        assert refused(cli("predict", "model.npz", "new.csv"), message)
 
 
 def test_many_categories_with_digits_are_named(cli):

@@ -77,10 +77,22 @@ def test_what_the_csv_module_writes_is_read_back(read, rows, separator, decimal)
     assert columns.texts(1).tolist() == [text.strip() for _, text in rows]
 
 
-def test_a_cell_that_allows_one_decimal_mark_is_read_by_it(read):
-    assert column_of(read, ["1.5", "2,5", "1.234,5"]).numbers(0).tolist() == [1.5, 2.5, 1234.5]
-    with pytest.raises(UsageError, match=r"row 4: '1,234' .* may have decimals or thousands"):
-        column_of(read, ["1.5", "2,5", "1,234"]).numbers(0)
+def test_a_column_has_one_decimal_mark(read):
+    columns = read("price;size\n1.486;3,5\n0.403;1.200\n")
+    assert [columns.numbers(at).tolist() for at in (0, 1)] == [[1.486, 0.403], [3.5, 1200]]
+    assert column_of(read, [*range(1500), "2,5"]).numbers(0)[-1] == 2.5
+    with pytest.raises(UsageError, match=r"row 2: '1.5' .* not a number with the decimal mark ','"):
+        column_of(read, ["1.5", "2,5", "1.234,5"]).numbers(0)
+    columns = column_of(read, ["0.403", "0.5", "1.486"], decimal=",")
+    with pytest.raises(UsageError, match=r"row 2: '0.403' .* not a number with the decimal mark ','"):
+        columns.numbers(0, columns.unit(0))
+
+
+def test_text_does_not_show_the_decimal_mark(read):
+    with pytest.raises(UsageError, match="may have decimals or thousands"):
+        read("engine;price\n2.0 TDI;10.148\n1.6 TDI;950\n").numbers(1)
+    assert read("engine;price;size\n1.6 TDI;1.200;2,5\n").numbers(1).item() == 1200
+    assert read('price,engine\n1.486,"1,6 TDI"\n').numbers(0).item() == 1.486
 
 
 def test_a_single_column_with_decimal_commas(read):
@@ -117,6 +129,8 @@ def test_a_stray_cell_is_named(read, stray):
         (CLEAN + "1,5,2,Oslo\n", "row 5: .* has 4"),
         (CLEAN + '1,2,"Oslo\n3,4,Bern\n', "row 5: .* a quote that is not closed"),
         (CLEAN + "Total,-33793,\n", "row 5: 'Total' .* row of totals"),
+        (CLEAN + "Total,-33793,\nSource: a survey,,\n", "row 5: 'Total' .* row of totals"),
+        (CLEAN.replace("price", "sale price"), "unknown column 'price' .*did you mean 'sale price'"),
         (CLEAN.replace("city", "price"), "columns 2 and 3 are both called 'price'"),
         ("Sales\n" + CLEAN.replace("price", "cost"), "unknown column 'price'; choose from city, cost, floor area;"),
         ("Exported,today\n" + CLEAN.replace("price", "cost"), "unknown column 'price'; choose from city, cost"),
@@ -273,6 +287,7 @@ def test_ids_of_many_things_are_left_out_and_amounts_paid_are_not(read):
     assert learnt(read, [*range(30)] * 3, "customer_id") == "it numbers the rows"
     assert learnt(read, range(100, 3000, 97), "paid").low == 100
     assert learnt(read, range(100, 3000, 97), "Mid").low == 100
+    assert learnt(read, range(100, 3000, 97), "Reynolds number").low == 100
 
 
 @pytest.mark.parametrize(
@@ -287,6 +302,7 @@ def test_ids_of_many_things_are_left_out_and_amounts_paid_are_not(read):
         ("01/01/2020,0.13 kg,0.63\n02/01/2020,0.2 kg,0.5\n03/01/2020,0.7 kg,0.1\n", "3"),
         (",0.5,1\n0.3,0.2,2\n0.1,0.4,3\n", "3"),
         ("0,1,a\n1,1,b\n0,0,a\n", "3"),
+        ("0,1,2\n1,0,1\n0,0,0\n", "3"),
         ("e,x,s\np,x,y\ne,b,s\n", "1"),
     ],
 )
@@ -299,10 +315,10 @@ def test_a_file_without_a_header_has_numbered_columns(read, text, label):
 
 @pytest.mark.parametrize(
     ("header", "label"),
-    [("0,1,2", "2"), ("2000,2005,2010", "2010"), ("400.5,401.5,y", "y"), ("a,50,100", "100")],
+    [("0,1,2", "2"), ("2000,2005,2010", "2010"), ("400.5,401.5,y", "y"), ("a,50,100", "100"), ("a,1,2,3", "3")],
 )
 def test_a_header_may_hold_figures(read, header, label):
-    assert read(f"{header}\n0,1.5,7\n1,2.5,0\n", [label]).table.names == header.split(",")
+    assert read(f"{header}\n" + ",".join(["1.5"] * len(header.split(","))), [label]).table.names == header.split(",")
 
 
 def test_a_second_header_is_not_a_class(read):
@@ -311,7 +327,9 @@ def test_a_second_header_is_not_a_class(read):
         read_labels(columns, 2, None, False)
 
 
-@pytest.mark.parametrize(("usual", "other"), [("${}", "£{}"), ("{} mW", "{} MW"), ("{} kg", "{} lb")])
+@pytest.mark.parametrize(
+    ("usual", "other"), [("${}", "£{}"), ("{} mW", "{} MW"), ("{} MB", "{} Mb"), ("{} kg", "{} lb")]
+)
 def test_two_currencies_or_prefixes_are_not_mixed(read, usual, other):
     cells = [usual.format(n) for n in range(30)]
     with pytest.raises(UsageError, match=r"row 32: .* is not a number in"):
@@ -324,8 +342,30 @@ def test_two_currencies_or_prefixes_are_not_mixed(read, usual, other):
         [f"{row}{seat}" for row in range(1, 13) for seat in "AB"],
         [f"{hour}{half}" for hour in range(1, 13) for half in ("am", "pm")],
         ["1st", "2nd", "3rd", *(f"{n}th" for n in range(4, 30))],
+        ["1", "2", "3", "3B", "4"],
+        ["32B", "34B", "36B"],
         [f"{n} {street}" for n in range(12) for street in ("Main St", "Oak Ave")],
     ],
 )
 def test_seats_hours_places_and_addresses_are_categories(read, cells):
     assert learnt(read, cells * 2).categories == cells
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1.2m", "3.5m", "2.1m", "950k"],
+        ["12.5 K", "3.5 K", "2.1 K", "904"],
+        ["1.5 Lakh", "3 Lakh", "2.1 Lakh", "80000"],
+        ["10", "20", "30", "$5", "€5"],
+        [f"{n} {unit}" for n in range(1, 9) for unit in ("kg", "lb", "g", "oz")],
+    ],
+)
+def test_cells_on_different_scales_are_refused(read, cells):
+    with pytest.raises(UsageError, match="is not a number in"):
+        learnt(read, cells)
+
+
+def test_a_label_that_differs_in_every_row_is_no_second_header(read):
+    with pytest.raises(UsageError, match="has 9 different values"):
+        read_labels(column_of(read, [f"person{n}" for n in range(9)]), 0, None, False)

@@ -1,6 +1,7 @@
 """Reading a table's cells as numbers or as text."""
 
 import functools
+import itertools
 import math
 import re
 from typing import Any
@@ -27,20 +28,30 @@ _FORMS = {mark: re.compile(_NUMBER.replace("MARK", mark).replace("GROUP", group)
 _BARE = {mark: str.maketrans(mark, ".", f"{group} '\u2019") for mark, group in (".,", ",.")}
 _SCALES = {"k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12}
 _LABEL = r"[0-9]+ ?([A-Z]|st|nd|rd|th|[ap]m|[AP]M|[A-Z]\w+ .+)"  # a seat, a place, an hour or an address
+_GRADE = r"[0-9]{1,3}[A-JLN-Z]?"  # with no K or M beside it, 3B is a stage or a size, and no billion
+_SIGNS = frozenset("$€£¥₹")
 
 
-def _number(cell: str, likely: str) -> tuple[float, str | None]:
-    """The value of `cell` and its unit, or NaN and None. The `likely` decimal mark is tried first."""
-    for decimal in (likely, *".,"):
-        if parts := _FORMS[decimal].fullmatch(cell.replace("\N{MINUS SIGN}", "-")):
+def _number(cell: str, decimal: str) -> tuple[float, str | None]:
+    """The value of `cell` and its unit. Under another `decimal` mark the value is NaN; for text the unit is None."""
+    for mark in (decimal, *".,"):
+        if parts := _FORMS[mark].fullmatch(cell.replace("\N{MINUS SIGN}", "-")):
             bracket, sign, money, digits, scale, unit, minus = parts.groups("")
-            value = float(digits.translate(_BARE[decimal])) * _SCALES.get(scale.strip()[:1].lower(), 1)
-            # Neither a plural nor letter case makes another unit, except between mW and MW.
-            unit = money.lower() + (
-                unit and re.sub("(?<=[a-z]{2})s$|(?<=ch)es$", "", unit if "W" in unit else unit.lower())
+            value = float(digits.translate(_BARE[mark])) * _SCALES.get(scale.strip()[:1].lower(), 1)
+            value *= (-1 if bracket or minus or sign == "-" else 1) if mark == decimal else math.nan
+            # Neither a plural nor letter case makes another unit, except between mW and MW, or Mb and MB.
+            unit = unit and re.sub(
+                "(?<=[a-z]{2})s$|(?<=ch)es$", "", unit if re.search("W|[KMG]B", unit) else unit.lower()
             )
-            return value * (-1 if bracket or minus or sign == "-" else 1) / (100 if "%" in scale else 1), unit
+            return value / (100 if "%" in scale else 1), money.lower() + unit
     return math.nan, None
+
+
+def _mark_shown(cells: Any) -> str:
+    """The decimal mark under which more cells are numbers, or ""."""
+    sample = list(itertools.islice(filter(re.compile("[.,]").search, cells.unique()), 1000))
+    point, comma = (sum(math.isnan(_number(cell, mark)[0]) for cell in sample) for mark in ".,")
+    return "." if point < comma else "," if comma < point else ""
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -59,41 +70,51 @@ class Columns:
 
     def unit(self, column: int) -> str | None:
         """The unit of a column of numbers, which may be ""; None for one of text."""
-        cells, read = self._read(column)
+        cells, read, _ = self._read(column)
         distinct = read.unit[~cells.duplicated()]
         units = distinct.value_counts()
-        if len(units) > 1 and cells.drop_duplicates().str.fullmatch(_LABEL).mean() > 0.5:
+        is_label = len(units) > 1 and cells.drop_duplicates().str.fullmatch(_LABEL).mean() > 0.5
+        if is_label or (read.value.max() >= 1e9 and cells.str.fullmatch(_GRADE).all()):
             return None
         if max(distinct.eq("").mean(), read.unit.eq("").mean()) >= 0.5:
-            return ""
+            return next(filter(_SIGNS.__contains__, units.index), "")
         # A few cells such as 64 GB and 1 TB are categories. Many are measurements, whose units must agree.
-        least = len(distinct) / (3 if len(distinct) > min(FEW, len(cells) / 2) else 1)
+        least = len(distinct) / (4 if len(distinct) > min(FEW, len(cells) / 2) else 1)
         return next((unit for unit, count in units.items() if unit and count >= least), None)
 
     def numbers(self, column: int, unit: str = "") -> Array:
-        """The values, with NaN for a missing one. A cell may leave out the `unit`. Plain numbers may be money."""
-        table, (cells, read) = self.table, self._read(column)
+        """The values, with NaN for a missing one. All cells may leave out the `unit`. Plain numbers may be money."""
+        table, (cells, read, mark) = self.table, self._read(column)
         remedy = "mend it, or pass --missing with it if it marks a gap, or --text if the column holds categories"
-        strays = ~read.unit.isin(["", *([unit] if unit else "$€£¥₹")])
+        # Beside 1.5 lakh or 1.2m, a plain 80000 is in another unit.
+        plain = read.unit.eq("") & (read.value.eq(0) | (unit in _SIGNS or not read.unit.eq(unit).any()))
+        strays = ~(plain | read.unit.isin([unit] if unit else ["", *_SIGNS]))
         table.refuse(cells[strays], f"is not a number{unit and ' in '}{unit} as the others are; {remedy}")
-        if not self._mark:
+        if not mark:
             marks = "," if table.separator in ", " or len(table.names) == 1 else ".,"  # else 1.234 is plain
             unclear = cells.str.match(rf"[^\d.,]*[1-9]\d?\d?[{marks}]\d{{3}}(?![\d.,])")
             table.refuse(cells[unclear], "may have decimals or thousands; pass --decimal . or --decimal ,")
+        table.refuse(cells[read.value.isna()], f"is not a number with the decimal mark {mark or '.'!r}; {remedy}")
         table.refuse(cells[read.value.abs() > MAX_NUMBER], f"is too large; numbers must be within {MAX_NUMBER:g} of 0")
         return np.array(read.value.reindex(table.cells.index), float)
 
+    def _present(self, column: int) -> Any:
+        return self.table.cells[column][self.texts(column, gaps=MISSING_NUMBERS) != ""]
+
     def _read(self, column: int) -> Any:
-        """The cells that are not missing, and the value and unit of each."""
+        """The cells that are not missing, the value and unit of each, and the decimal mark if it is known."""
         if column not in self._readings:
-            cells = self.table.cells[column][self.texts(column, gaps=MISSING_NUMBERS) != ""]
-            read = {cell: _number(cell, self._mark or ".") for cell in set(cells)}
-            self._readings[column] = cells, pd.DataFrame(map(read.get, cells), cells.index, ["value", "unit"])
+            cells = self._present(column)
+            mark = self.decimal or _mark_shown(cells) or self._common_mark
+            read = {cell: _number(cell, mark or ".") for cell in set(cells)}
+            self._readings[column] = cells, pd.DataFrame(map(read.get, cells), cells.index, ["value", "unit"]), mark
         return self._readings[column]
 
     @functools.cached_property
-    def _mark(self) -> str | None:
-        """The decimal mark, if the user names it or the first rows show just one."""
-        cells = set(self.table.cells.head(1000).to_numpy().flat)
-        point, comma = (set(filter(_FORMS[mark].fullmatch, cells)) for mark in ".,")
-        return self.decimal or ("." if point > comma else "," if comma > point else None)
+    def _common_mark(self) -> str:
+        """The decimal mark on which the columns of plain numbers agree. An engine's 1.6 TDI says nothing."""
+        columns = map(self._present, self.table.cells)
+        marks = {
+            _mark_shown(cells) for cells in columns if cells.head(1000).str.contains(r"[^\W\deE]").mean() < 0.5
+        } - {""}
+        return marks.pop() if len(marks) == 1 else ""

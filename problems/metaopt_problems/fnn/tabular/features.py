@@ -18,7 +18,7 @@ from metaopt_problems.fnn.tabular.table import key
 
 MAX_CATEGORIES = 100  # of one column; rarer ones share the code of all zeros
 _MIN_CODES = 5  # fewer may be slips in a column of numbers
-_ID = re.compile(r".*[a-z]I[Dd]|(?i:(.*[ _.-])?(id|n[or]\.?|number)|.*#|index|row.?(names|number)?|unnamed: 0)")
+_ID = re.compile(r".*[a-z]I[Dd]|(?i:(.*[ _.-])?(id|n[or]\.?)|.*#|index|row.?(names|number)?|unnamed: 0)")
 _CODE = re.compile(r"[A-Za-z].*[0-9]")
 _DATED = re.compile(r"\d{4}|\d[-/. ]\w+[-/. ]\d\d|\d-?[A-Z][a-z]{2}|[a-z]{2}-\d")
 _DATE_FORMS = ("mixed", "%b-%y", "%d-%b", "%d%b%y")
@@ -129,7 +129,7 @@ def _is_id(name: str, distinct: int, rows: int, reach: float) -> bool:
     """Of whole numbers. Their values alone would not tell an id from a year, nor a name alone `userid` from `humid`."""
     if _ID.fullmatch(name):
         return distinct > 0.75 * rows or (distinct > FEW and key(name).endswith("id"))
-    return key(name).endswith("id") and distinct > 0.75 * rows and reach < 1.5 * rows
+    return key(name).endswith(("id", "number")) and distinct > 0.75 * rows and reach < 1.5 * rows
 
 
 def _are_dates(cells: Iterable[str]) -> bool:

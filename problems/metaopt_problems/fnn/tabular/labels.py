@@ -47,7 +47,11 @@ def read_labels(columns: Columns, column: int, task: str | None, as_text: bool) 
         raise UsageError(f"{where} holds text such as {classes[0][:60]!r}, and regression needs numbers")
     elif not as_text and (pair := twins(classes)):
         raise UsageError(f"{where} has both {pair}; spell them alike, or pass --text if they are two classes")
-    elif list(known).count(codes[0]) == 1 and not has_figures(columns.table.cells.iloc[0]):
+    elif (
+        list(known).count(codes[0]) == 1
+        and len(classes) <= len(known) / 2 + 1
+        and not has_figures(columns.table.cells.iloc[0])
+    ):
         columns.table.refuse(cells, "looks like a second header; remove that row, or move it down if it is data")
     if len(classes) < 2:
         found = f"only {classes[0][:60]!r}" if classes else "none"

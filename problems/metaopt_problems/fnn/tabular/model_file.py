@@ -31,7 +31,7 @@ class TableModel:
     missing: list[str] = attrs.field(validator=_TEXTS)  # the user's own spellings of a missing cell
     features: list[Feature]
     model: Model
-    has_header: bool = attrs.field(validator=instance_of(bool))  # if not, its columns go by their places
+    places: int = attrs.field(validator=instance_of(int))  # the columns of a training file without a header, else 0
 
 
 def save(trained: TableModel, path: Path) -> None:
@@ -43,7 +43,7 @@ def save(trained: TableModel, path: Path) -> None:
         "label": trained.label,
         "classes": trained.classes,
         "missing": trained.missing,
-        "has_header": trained.has_header,
+        "places": trained.places,
         "features": [{"kind": kinds[type(feature)], **attrs.asdict(feature)} for feature in trained.features],
         "hidden": model.network.sizes[1:-1],
         "activation": model.network.activation,
@@ -92,9 +92,7 @@ def _build(header: dict[str, Any], arrays: Any) -> TableModel:
     sizes.append(len(classes) if classes else 1)
     weights = _array(arrays, "weights", count_parameters(sizes))
     model = Model(_scaling(arrays, "input_scaling", inputs), Network(sizes, header["activation"]), weights, head)
-    return TableModel(
-        header["label"], classes or None, header["missing"], features, model, header.get("has_header", True)
-    )
+    return TableModel(header["label"], classes or None, header["missing"], features, model, header.get("places", 0))
 
 
 def _array(arrays: Any, name: str, *shape: int) -> Array:

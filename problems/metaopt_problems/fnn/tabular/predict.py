@@ -19,6 +19,12 @@ def predict_table(trained: TableModel, columns: Columns, keep: Sequence[str], pr
     table, classes, head = columns.table, trained.classes, trained.model.head
     if proba and classes is None:
         raise UsageError(f"--proba goes with classification, and this model predicts the number {trained.label!r}")
+    width, places = len(table.names), trained.places
+    if places and width != places and not (width == places - 1 and trained.label == str(places)):
+        raise UsageError(
+            f"{table.path} has {width} columns, and the training file had {places} without a header; "
+            "keep each in its place, and leave the label's empty unless it is the last"
+        )
     present = set(map(key, table.names))
     lacking = [feature.name for feature in trained.features if key(feature.name) not in present]
     if lacking:

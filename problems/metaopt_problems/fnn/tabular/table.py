@@ -78,9 +78,11 @@ def read_table(path: Path, expected: Collection[str], encoding: str, has_header:
     header = rows[start][: max(place + 1 for place, name in enumerate(rows[start]) if name)]
     places = [str(place + 1) for place in range(len(rows[start]))]
     if has_header is None:
-        has_header = not set(expected) <= set(places) or header[:3] in (["0", "1"], ["0", "1", "2"], ["1", "2", "3"])
+        figures = list(filter(str.isdecimal, header))
+        counts = figures in (places[: len(figures)], ["0", *places][: len(figures)]) and len(figures) >= len(places[:3])
+        has_header = not set(expected) <= set(places) or (counts and set(expected) <= set(figures))
     if not has_header:
-        header, start = places, [len(row) > 1 or len(places) == 1 for row in rows].index(True) - 1
+        header, start = places, [len(row) > 1 or len(places) == 1 or has_figures(row) for row in rows].index(True) - 1
     elif has_figures(header) and len(names) == 1 and _is_value(min(names), rows[start], rows[:_SAMPLE]):
         raise UsageError(f"{path} has no header with {min(expected)!r}, which is a value in it; {_BY_NUMBER}")
     width, body, empty = len(header), {}, []
@@ -94,8 +96,9 @@ def read_table(path: Path, expected: Collection[str], encoding: str, has_header:
             empty.append(number)
     cells = pd.DataFrame(list(body.values()), list(body), range(width), object)
     table = DataFile(path, separator, header, has_header, cells, [row for row in empty if row < max(body, default=0)])
-    if len(cells) > 2:
-        first = cells[cells.iloc[-1].ne("").idxmax()]
+    filled = cells.iloc[2:].tail(5).ne("").sum(axis=1)
+    for last in filled.index[filled >= min(2, width)][-1:]:  # notes may follow a total
+        first = cells.loc[:last, cells.loc[last].ne("").idxmax()]
         if _TOTAL.fullmatch(first.iloc[-1]) and not first.duplicated().iloc[-1]:
             table.refuse(first.tail(1), "looks like the start of a row of totals; remove that row")
     return table
@@ -121,6 +124,8 @@ def _header(lines: list[str], names: set[str]) -> tuple[str, int]:
         widths = Counter(len(row) for row in rows if len(row) > 1)
         for number, row in enumerate(rows):
             found, filled = len(names.intersection(map(key, row))), sum(map(bool, row))
+            if found and separator == " ":  # unless the rows below split alike, it is a word of a longer name
+                found *= 2 * sum(len(other) == len(row) for other in rows[number:]) > sum(map(any, rows[number:]))
             # Single spaces also part a title's words, while several part cells.
             is_split = filled > 1 and (separator != " " if found else "  " not in "|".join(row))
             fits[separator, number] = found, is_split, filled and max(widths[len(row)], 1), found * filled

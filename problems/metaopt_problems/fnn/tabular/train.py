@@ -74,9 +74,9 @@ def train_table(
     inputs, kind = encode(features, columns), FNNRegressor if labels.classes is None else FNNClassifier
     estimator = kind(random_state=seed, **settings).fit(inputs[train], y[train])
     predicted = estimator.predict(inputs[test]) if len(test) else np.empty(0)
-    missing = list(columns.missing)
+    missing, places = list(columns.missing), 0 if table.has_header else len(table.names)
     return Training(
-        trained=TableModel(table.names[target], labels.classes, missing, features, estimator.model_, table.has_header),
+        trained=TableModel(table.names[target], labels.classes, missing, features, estimator.model_, places),
         estimator=estimator,
         labels=labels,
         unlabelled=int((~known).sum()),
