@@ -10,6 +10,7 @@ from metaopt.cli import chosen_workers, userfile
 from metaopt.cli.studies import problem_flags, read_problems, work_options, working
 from metaopt.contract.component import name_of
 from metaopt.registry import registry
+from metaopt.toolkit import replacing
 
 
 @click.command("design")
@@ -26,6 +27,7 @@ from metaopt.registry import registry
 @click.option("--tune", metavar="SPEC", help="Keep this strategy's structure, and search its options.")
 @click.option("--test-runs", type=int, help="Held-out runs of each strategy on each problem. Default: 10 to 60.")
 @click.option("--timeout", type=float, help="A candidate whose runs take more seconds loses. Default: 10 times auto's.")
+@click.option("--details", is_flag=True, help="Print all findings of the held-out study.")
 @work_options
 def command(
     problems: tuple[str, ...],
@@ -35,6 +37,7 @@ def command(
     maximize: bool,
     operators: tuple[str, ...],
     tune: str | None,
+    details: bool,
     workers: int | None,
     cluster: str | None,
     **options: Any,
@@ -46,7 +49,7 @@ def command(
     pressed (130).
     """
     from metaopt.study.design import design
-    from metaopt.study.design.folder import LOG, VERDICT
+    from metaopt.study.design.folder import LOG, SPEC, VERDICT
     from metaopt.study.design.palette import kinds_in
 
     lent = chosen_workers(workers, cluster)
@@ -56,11 +59,17 @@ def command(
     options["tune"] = None if tune is None else userfile.load_strategy(tune)
     with working(lent, options["out"]) as pool:
         found = design(named, dim=dim, workers=pool, isolate=True, **options)
-    click.echo(found)
-    files = [prefix for prefix, _ in chosen if prefix] + [userfile.split_strategy(tune or "")[0]]
-    if not all(registry().has("strategy", name_of(kind)) for kind in kinds_in(found.strategy)):
-        click.echo(f"It has operators of your file, so give it as: -s {shlex.quote(files[0] + found.spec)}")
+    click.echo(found.text(details))
+    own = [kind for kind in kinds_in(found.strategy) if not registry().has("strategy", name_of(kind))]
+    files = filter(None, [*(prefix for prefix, _ in chosen), userfile.split_strategy(tune or "")[0]])
+    prefix = next((file for file in files if own and userfile.holds(file, own)), "")
+    if prefix:
+        click.echo(f"It has operators of your file, so give it as: -s {shlex.quote(prefix + found.spec)}")
+    elif own:
+        click.echo("It has operators of several files. Import them into one, and put its FILE.py: before the spec.")
     if (out := options["out"]) is not None:
+        with replacing(out / SPEC) as temporary:
+            temporary.write_text(f"{prefix}{found.spec}\n", encoding="utf-8")
         click.echo(f"\nCandidates: {out / LOG}" + f"\nReport: {out / VERDICT / 'report.html'}" * options["report"])
 
 

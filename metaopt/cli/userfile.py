@@ -6,7 +6,7 @@ import inspect
 import re
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -42,8 +42,13 @@ def file_problem(
     vectorized: bool = False,
     maximize: bool = False,
 ) -> Problem:
-    """The `Problem` that `reference` names, or one made of its function."""
+    """The `Problem` that `reference` names or builds, or one made of its function."""
     fun = load_function(reference)
+    if not (bounds or isinstance(fun, Problem) or is_objective(reference)):
+        from metaopt.study.running.problems import Subject
+
+        factory = Subject(reference, fun, dim)
+        fun, dim = factory.build(seed=0), None if "dim" in factory.options else dim
     if isinstance(fun, Problem):
         if bounds or vectorized or maximize or dim is not None:
             raise UsageError(
@@ -57,6 +62,13 @@ def file_problem(
             raise UsageError(f"--dim {dim} needs --bounds once, or {dim} times; got it {len(bounds)} times")
         bounds = bounds * dim if dim is not None and len(bounds) == 1 else bounds
     return Problem(fun, bounds, vectorized=vectorized, maximize=maximize, name=Path(reference).name)
+
+
+def is_objective(reference: str) -> bool:
+    """Whether it names neither a `Problem` nor a factory of one."""
+    from metaopt.study.running.problems import is_factory
+
+    return not (isinstance(found := load_function(reference), Problem) or is_factory(found))
 
 
 def load_function(reference: str) -> Any:
@@ -149,6 +161,11 @@ def load_strategy(argument: str) -> str | Strategy:
         if own.get(name_of(kind), kind) is not kind:  # its spec would mean something else
             raise UsageError(f"{argument} uses {name_of(kind)}, and {file} has another of that name; rename that")
     return strategy
+
+
+def holds(prefix: str, kinds: Iterable[type]) -> bool:
+    """Whether a spec after this `file.py:` can name all these operators."""
+    return set(kinds) <= {item for item in _strategies_in(_load(prefix[:-1])).values() if isinstance(item, type)}
 
 
 def _strategies_in(module: ModuleType) -> dict[str, Callable[..., Any]]:

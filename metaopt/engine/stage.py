@@ -75,6 +75,8 @@ class Stage:
         operators, defaults = operators_of(stage), Defaults()
         for operator in operators:
             require_frozen(type(operator))
+            if operators.count(operator) > 1:
+                raise UsageError(f"'{stage}' has '{operator}' twice in one stage; leave one out")
         self.spec, self.inner = stage.spec, [inner for operator in operators for inner in operator.children()]
         self.side_by_side = any(operator.side_by_side for operator in operators)
         for inner in self.inner:

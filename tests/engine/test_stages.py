@@ -152,6 +152,7 @@ class Undecorated(Uniform):
         (Operator, "implements no hook"),
         (Halved, "layer it on an operator"),
         (lambda: Velocity() @ Levy(), "two proposers"),
+        (lambda: Velocity() @ Halved() @ Halved(), "has 'halved' twice in one stage"),
     ],
 )
 def test_a_faulty_stage_is_refused_before_any_evaluation(build, message):

@@ -144,7 +144,7 @@ def test_feasible_beats_infeasible_beats_failed_whatever_the_values():
     assert list(study.ranks.index) == ["feasible", "near", "far", "broken"]
     assert set(study.tests.finding) == {"better"}
     assert study.runs.groupby("strategy").error.count().to_dict() == {"broken": 0, "far": 0, "near": 0, "feasible": 9}
-    assert "near found no feasible point in 9 of 9 runs" in study.verdict
+    assert "near reached no feasible point in 9 of 9 runs" in study.verdict
 
 
 def test_a_crash_ranks_last_and_the_others_go_on():

@@ -63,7 +63,7 @@ def _of_a_strategy(analysis: Analysis, name: str) -> Iterator[tuple[str, str]]:
     if missed := [record.violation for record, _ in runs if record.status == "infeasible"]:
         size = " to ".join(dict.fromkeys(f"{violation:.2g}" for violation in (min(missed), max(missed))))
         yield (
-            f"{name} found no feasible point in {len(missed)} of {total}, which rank below all feasible ones. "
+            f"{name} reached no feasible point in {len(missed)} of {total}, which rank below all feasible ones. "
             f"They missed by {size}.",
             f"had runs without a feasible point (by {size})",
         )

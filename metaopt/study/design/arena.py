@@ -37,7 +37,7 @@ class Arena:
         folder: DesignFolder | None,
     ) -> None:
         self.plan, self.runs, self.spent = plan, runs, 0
-        self.pacers: list[Candidate] = []  # their first run on a problem has no limit, and sets the others'
+        self.pacers: list[Candidate] = []  # without a timeout, their first run on a problem sets the limit
         self.show: Callable[[float], None] = lambda _: None  # is told the runs spent
         self.timeout, self._folder = timeout, folder
         self._limits: dict[str, float] = {}
@@ -74,7 +74,7 @@ class Arena:
 
     def run(self, candidates: Sequence[Candidate], instances: Sequence[Instance]) -> None:
         pacing = self._pacing(instances)
-        self._do(pacing)
+        self._do(pacing, patience=SLOWER)  # nothing is known yet of how long a problem takes to build
         for pacer, instance in pacing:
             record, _, searching = pacer.attempts[instance]
             whole = searching * (self.plan.terms[instance.problem].max_evals or 0) / max(record.spent, 1)
@@ -105,8 +105,8 @@ class Arena:
         firsts = {one.problem: one for one in reversed(instances) if one.problem not in self._limits}
         return _missing(self.pacers, list(firsts.values()))
 
-    def _do(self, runs: list[tuple[Candidate, Instance]]) -> None:
-        limits = {instance: self._limits.get(instance.problem, math.inf) for _, instance in runs}
+    def _do(self, runs: list[tuple[Candidate, Instance]], patience: float = 1) -> None:
+        limits = {instance: self._limits.get(instance.problem, self.timeout or math.inf) for _, instance in runs}
         wanted = {(candidate.spec, *instance): (candidate, instance) for candidate, instance in runs}
 
         def note(candidate: Candidate, instance: Instance, attempt: Attempt) -> None:
@@ -127,7 +127,7 @@ class Arena:
                 note(candidate, instance, stored)
             else:
                 calls[key] = self._attempts.pack(candidate.strategy), *instance, limits[instance]
-        self._shift.run(calls, keep, self.deadline(limits.values()), _HUNG)
+        self._shift.run(calls, keep, self.deadline(patience * limit for limit in limits.values()), _HUNG)
 
 
 def _missing(candidates: Sequence[Candidate], instances: Sequence[Instance]) -> list[tuple[Candidate, Instance]]:

@@ -46,7 +46,9 @@ class Race:
             self.seen = instances[:count]
             self.arena.run(self.alive, self.seen)
             self._drop_faulty()
-            if count > 1 and self.alive:
+            if count == 1 and self.alive:
+                self._rank()  # one instance drops nobody, but says who goes on if the budget is short
+            elif self.alive:
                 self._drop_twins()
                 self._drop_poor(keep)
                 if count >= PROVEN_UNTIL and (self.arena.places(self.alive, self.seen) == 0.5).all():
@@ -87,11 +89,16 @@ class Race:
                 one.detail = f"it ran as candidate {twin.number} did"
                 self.alive.remove(one)
 
-    def _drop_poor(self, keep: int) -> None:
+    def _rank(self) -> Array:
+        """Put the best first, and give their places."""
         places = self.arena.places(self.alive, self.seen)
         scores = places.mean(axis=1) + _PARSIMONY * np.array([one.complexity for one in self.alive])
         order = np.argsort(scores.round(9), kind="stable")
-        self.alive, places = [self.alive[at] for at in order], places[order]
+        self.alive = [self.alive[at] for at in order]
+        return places[order]
+
+    def _drop_poor(self, keep: int) -> None:
+        places = self._rank()
         open_to_it = [one for one in self.alive[1:] if not self._is_spared(one)]
         spared = len(self.alive) - len(open_to_it)
         losers = open_to_it[max(math.ceil(len(open_to_it) / 2), keep - spared) :]

@@ -58,12 +58,16 @@ class Design:
         return "\n".join([*lines, advice])
 
     def __repr__(self) -> str:
+        return self.text()
+
+    def text(self, details: bool = False) -> str:
+        """What `print` shows, with all of the study's findings if asked."""
         tried = sum(bool(row["runs"]) for row in self._rows)
         cost = (
             f"{counted(self.runs, 'run')} of {counted(tried, 'candidate')}, {counted(self.evaluations, 'evaluation')}"
         )
-        parts = [str(self.study), "\n".join(self.notes), f"The best of the search ({cost}):\n\n    {self.spec}"]
-        return "\n\n".join(filter(None, [*parts, self.verdict]))
+        best = f"The best of the search ({cost}):\n\n    {self.spec}"
+        return "\n\n".join(filter(None, [self.study.text(details), "\n".join(self.notes), best, self.verdict]))
 
     def _is_ahead(self) -> bool:
         return any(test.other == AUTO and test.finding == "better" for test in self._tests())

@@ -9,6 +9,7 @@ import numpy as np
 
 from metaopt.compose.spec import parse_strategy
 from metaopt.contract.component import name_of
+from metaopt.engine.stage import build_stages
 from metaopt.errors import UsageError
 from metaopt.evaluation.failures import EvaluationError, describe
 from metaopt.registry import registry
@@ -63,9 +64,10 @@ class Search:
         return winner
 
     def enter(self, strategy: Strategy, origin: str, parent: Candidate | None = None) -> Candidate:
-        """The candidate for a strategy. It raises if a problem refuses that, or if no spec would build it."""
+        """The candidate for a strategy. It raises if a problem or the engine refuses that, or no spec builds it."""
         if (spec := strategy.spec) not in self.candidates:
-            forms = self.arena.forms(strategy)
+            for form in (forms := self.arena.forms(strategy)):
+                build_stages(form)
             with registry().including({name_of(kind): kind for kind in classes_in(strategy)}, "the search"):
                 if parse_strategy(spec) != strategy or not all(map(proposes, forms)):
                     raise UsageError(f"'{spec}' proposes no points, or is not what its spec builds")
@@ -91,7 +93,8 @@ class Search:
         self._reached = self._depth
         instances = arena.instances(0, self._depth)
         names = {one: name for name, strategy in self.palette.recipes.items() for one in self._start(name, strategy)}
-        recipes = Race(arena, list(names)).run(instances, max(round(_RECIPES * arena.runs), 4), keep=2).order
+        budget = max(round(_RECIPES * arena.runs), min(len(names) + 3, arena.runs // 4))  # each meets an instance
+        recipes = Race(arena, list(names)).run(instances, budget, keep=2).order
         allowed = [one for one in recipes if self.palette.allows(one.strategy)]
         self.rivals = {names[one]: one.strategy for one in [*recipes[:1], *([] if given else allowed[:1])]}
         self.rivals |= {} if self.tuned is None else {UNTUNED: self.tuned}

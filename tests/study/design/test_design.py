@@ -204,6 +204,16 @@ def test_candidates_that_crash_die_dawdle_or_hang_lose_and_a_resume_repeats_that
     assert (tmp_path / "search.jsonl").read_bytes() == stored
 
 
+def test_a_timeout_also_holds_for_the_first_run():
+    with pytest.raises(EvaluationError, match="a larger timeout"):
+        metaopt.design(bowl, **QUICK | {"timeout": 1e-9})
+
+
+def test_a_short_search_picks_its_rival_by_results_and_not_by_name():
+    found = metaopt.design("zdt1", dim=5, **QUICK | {"max_evals": 600, "runs": 60, "test_runs": 1, "tune": "de"})
+    assert not {"cs", "cs_yang"} & set(found.study.runs.strategy)
+
+
 def test_an_objective_that_raises_now_and_then_is_no_fault_of_the_candidates():
     def flaky(instance):
         return attrs.evolve(bowl(instance), fun=lambda x: 1 / 0) if instance % 3 == 2 else bowl(instance)
@@ -353,8 +363,20 @@ def test_the_command_ends_as_it_would_have_after_a_kill(cli, tmp_path, monkeypat
     assert logs[0].equals(logs[1])
     spec = Path("whole/spec.txt").read_text().strip()
     assert Path("killed/spec.txt").read_text().strip() == spec
-    assert f"\n    {spec}\n" in whole.out
-    assert cli("solve", "--problem", "sphere", "--strategy", f"family.py:{spec}", "--max-evals", 50).status == 0
+    assert f"\n    {spec.removeprefix('family.py:')}\n" in whole.out
+
+
+def test_the_winner_is_pasted_with_its_own_file_and_solves_the_factorys_problem(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("family.py").write_text(FAMILY)
+    Path("other.py").write_text(FAMILY.replace("Hop", "Fail").replace("0.1 *", "1 / 0 *"))
+    words = ["-p", "family.py:make", "--max-evals", 60]
+    options = ["--runs", 40, "--test-runs", 1, "--no-report", "--details", "--out", "found"]
+    assert "give it as: -s " in cli("design", *words, "--operators", "other.py:Fail,family.py:Hop", *options).out
+    spec = Path("found/spec.txt").read_text().strip()
+    assert spec.startswith("family.py:")
+    result = json.loads(cli("solve", *words, "-s", spec, "--x0", "0,0", "--json").out)
+    assert result["fun"] == pytest.approx(((np.array(result["x"]) - 1 / 7) ** 2).sum())
 
 
 def test_lists_of_operators_on_the_command_line(tmp_path, monkeypatch):
