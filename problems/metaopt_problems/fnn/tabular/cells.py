@@ -19,7 +19,8 @@ MISSING_TEXT = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "
 MISSING_NUMBERS = MISSING_TEXT | {"none", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "."}
 FEW = 20  # distinct cells, which may be categories although they look like numbers
 
-_NUMBER = r"""(?P<bracket>\()? (?P<sign>[+-]?) (?:(?P<money>[A-Z]{0,2}[$€£¥₹]|USD|EUR|GBP|CHF|JPY|CAD|AUD)\ ?)?
+_NUMBER = r"""(?P<bracket>\()? (?P<sign>[+-]?)
+    (?:(?P<money>[A-Z]{0,2}[$£¥\u20a0-\u20bf]|USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|Rs\.?)\ *)?
     (?P<digits>[+-]? (?:(?:[0-9]+|[1-9][0-9]{0,2}(?:[GROUP '\u2019][0-9]{3})+) (?:[MARK][0-9]*)? | [MARK][0-9]+)
         (?:[eE][+-]?[0-9]+)?)
     (?P<scale>\ ?% | (?:(?(money)\ ?(?i:[kmb])|[kKMB]) | T | \ ?(?i:[mb]n|[mb]illion))\b)?

@@ -121,7 +121,7 @@ def _learn(columns: Columns, column: int, train: Indices, as_text: bool) -> Feat
     if not as_text and _are_dates(counts):
         return _DATES
     if 2 * list(counts.values()).count(1) > len(train) - counts[""]:
-        return "its text differs in most rows"
+        return f"its text differs in most rows, such as {next(filter(None, counts))[:60]!r}"
     return TextFeature(name, [text for text, count in counts.most_common(MAX_CATEGORIES) if count > 1], as_text)
 
 

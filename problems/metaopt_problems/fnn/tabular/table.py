@@ -125,7 +125,8 @@ def _header(lines: list[str], names: set[str]) -> tuple[str, int]:
         for number, row in enumerate(rows):
             found, filled = len(names.intersection(map(key, row))), sum(map(bool, row))
             if found and separator == " ":  # unless the rows below split alike, it is a word of a longer name
-                found *= 2 * sum(len(other) == len(row) for other in rows[number:]) > sum(map(any, rows[number:]))
+                alike = sum(abs(len(other) - len(row)) <= 1 < len(other) for other in rows[number:])
+                found *= 2 * alike > sum(map(any, rows[number:]))
             # Single spaces also part a title's words, while several part cells.
             is_split = filled > 1 and (separator != " " if found else "  " not in "|".join(row))
             fits[separator, number] = found, is_split, filled and max(widths[len(row)], 1), found * filled
