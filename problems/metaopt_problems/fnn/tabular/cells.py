@@ -30,6 +30,7 @@ _BARE = {mark: str.maketrans(mark, ".", f"{group} '\u2019") for mark, group in (
 _SCALES = {"k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12}
 _LABEL = r"[0-9]+ ?([A-Z]|st|nd|rd|th|[ap]m|[AP]M|[A-Z]\w+ .+)"  # a seat, a place, an hour or an address
 _GRADE = r"[0-9]{1,3}[A-JLN-Z]?"  # with no K or M beside it, 3B is a stage or a size, and no billion
+_PLURAL = re.compile("(?<=[a-z]{2})s$|(?<=ch)es$")
 _SIGNS = frozenset("$€£¥₹")
 
 
@@ -41,9 +42,7 @@ def _number(cell: str, decimal: str) -> tuple[float, str | None]:
             value = float(digits.translate(_BARE[mark])) * _SCALES.get(scale.strip()[:1].lower(), 1)
             value *= (-1 if bracket or minus or sign == "-" else 1) if mark == decimal else math.nan
             # Neither a plural nor letter case makes another unit, except between mW and MW, or Mb and MB.
-            unit = unit and re.sub(
-                "(?<=[a-z]{2})s$|(?<=ch)es$", "", unit if re.search("W|[KMG]B", unit) else unit.lower()
-            )
+            unit = unit and _PLURAL.sub("", unit if re.search("W|[KMG]B", unit) else unit.lower())
             return value / (100 if "%" in scale else 1), money.lower() + unit
     return math.nan, None
 
@@ -115,7 +114,6 @@ class Columns:
     def _common_mark(self) -> str:
         """The decimal mark on which the columns of plain numbers agree. An engine's 1.6 TDI says nothing."""
         columns = map(self._present, self.table.cells)
-        marks = {
-            _mark_shown(cells) for cells in columns if cells.head(1000).str.contains(r"[^\W\deE]").mean() < 0.5
-        } - {""}
+        plain = (cells for cells in columns if cells.head(1000).str.contains(r"[^\W\deE]").mean() < 0.5)
+        marks = set(map(_mark_shown, plain)) - {""}
         return marks.pop() if len(marks) == 1 else ""
