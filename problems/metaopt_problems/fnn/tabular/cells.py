@@ -106,8 +106,9 @@ class Columns:
         if column not in self._readings:
             cells = self._present(column)
             mark = self.decimal or _mark_shown(cells) or self._common_mark
-            read = {cell: _number(cell, mark or ".") for cell in set(cells)}
-            self._readings[column] = cells, pd.DataFrame(map(read.get, cells), cells.index, ["value", "unit"]), mark
+            codes, distinct = cells.factorize()
+            read = pd.DataFrame([_number(cell, mark or ".") for cell in distinct.tolist()], columns=["value", "unit"])
+            self._readings[column] = cells, read.iloc[codes].set_axis(cells.index), mark
         return self._readings[column]
 
     @functools.cached_property
