@@ -61,6 +61,7 @@ class Columns:
     table: DataFile
     decimal: str | None = None  # None leaves it to the cells
     missing: tuple[str, ...] = ()  # more spellings of a missing cell
+    _found: dict[int, tuple[Any, str]] = attrs.field(factory=dict, init=False)
     _readings: dict[int, Any] = attrs.field(factory=dict, init=False)
 
     def texts(self, column: int, literal: bool = False, gaps: frozenset[str] = MISSING_TEXT) -> Any:
@@ -98,14 +99,18 @@ class Columns:
         table.refuse(cells[read.value.abs() > MAX_NUMBER], f"is too large; numbers must be within {MAX_NUMBER:g} of 0")
         return np.array(read.value.reindex(table.cells.index), float)
 
-    def _present(self, column: int) -> Any:
-        return self.table.cells[column][self.texts(column, gaps=MISSING_NUMBERS) != ""]
+    def _present(self, column: int) -> tuple[Any, str]:
+        """The cells that are not missing, and the decimal mark if the user names it or they show it."""
+        if column not in self._found:
+            cells = self.table.cells[column][self.texts(column, gaps=MISSING_NUMBERS) != ""]
+            self._found[column] = cells, self.decimal or _mark_shown(cells)
+        return self._found[column]
 
     def _read(self, column: int) -> Any:
         """The cells that are not missing, the value and unit of each, and the decimal mark if it is known."""
         if column not in self._readings:
-            cells = self._present(column)
-            mark = self.decimal or _mark_shown(cells) or self._common_mark
+            cells, own_mark = self._present(column)
+            mark = own_mark or self._common_mark
             codes, distinct = cells.factorize()
             read = pd.DataFrame([_number(cell, mark or ".") for cell in distinct.tolist()], columns=["value", "unit"])
             self._readings[column] = cells, read.iloc[codes].set_axis(cells.index), mark
@@ -115,6 +120,5 @@ class Columns:
     def _common_mark(self) -> str:
         """The decimal mark on which the columns of plain numbers agree. An engine's 1.6 TDI says nothing."""
         columns = map(self._present, self.table.cells)
-        plain = (cells for cells in columns if cells.head(1000).str.contains(r"[^\W\deE]").mean() < 0.5)
-        marks = set(map(_mark_shown, plain)) - {""}
+        marks = {mark for cells, mark in columns if mark and cells.head(1000).str.contains(r"[^\W\deE]").mean() < 0.5}
         return marks.pop() if len(marks) == 1 else ""
