@@ -68,8 +68,9 @@ def command(
     elif own:
         click.echo("It has operators of several files. Import them into one, and put its FILE.py: before the spec.")
     if (out := options["out"]) is not None:
-        with replacing(out / SPEC) as temporary:
-            temporary.write_text(f"{prefix}{found.spec}\n", encoding="utf-8")
+        if prefix:  # the search knows no files, and has written the bare spec
+            with replacing(out / SPEC) as temporary:
+                temporary.write_text(f"{prefix}{found.spec}\n", encoding="utf-8")
         click.echo(f"\nCandidates: {out / LOG}" + f"\nReport: {out / VERDICT / 'report.html'}" * options["report"])
 
 

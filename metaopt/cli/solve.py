@@ -16,7 +16,7 @@ import click
 from metaopt.api import solve
 from metaopt.cli import EXIT_INTERRUPT, EXIT_USAGE, chosen_workers
 from metaopt.cli.progress import Watcher
-from metaopt.cli.userfile import Pairs, file_problem, is_objective, load_strategy, names_a_file, split_strategy
+from metaopt.cli.userfile import Pairs, file_problem, load_function, load_strategy, names_a_file, split_strategy
 from metaopt.cli.variables import CONDITION, FORMS, parse_limits, parse_objectives, parse_start, parse_variables
 from metaopt.compose.spec import make_problem
 from metaopt.errors import UsageError
@@ -24,6 +24,7 @@ from metaopt.evaluation.failures import ON_ERROR, EvaluationError
 from metaopt.journal import JournalError
 from metaopt.result import Result, changed, summary
 from metaopt.space.box import BOUNDARIES
+from metaopt.space.factories import is_factory
 from metaopt.space.problem import Problem
 from metaopt.toolkit import check_destination
 from metaopt.toolkit.terminal import progress_bar
@@ -183,7 +184,8 @@ def command(
             )
             target = Problem(fun, named, maximize=maximize, name=label)
         elif names_a_file(label):
-            if x0 and not (named or bounds) and is_objective(label):
+            found = load_function(label)
+            if x0 and not (named or bounds or isinstance(found, Problem) or is_factory(found)):
                 bounds, dim = ((-math.inf, math.inf),), dim or x0[0].count(",") + 1
             target, dim = file_problem(label, dim, named or bounds, vectorized, maximize), None
         elif bounds or named or vectorized or maximize:

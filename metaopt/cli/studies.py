@@ -12,6 +12,7 @@ import click
 from metaopt.cli import userfile
 from metaopt.errors import UsageError
 from metaopt.evaluation.failures import EvaluationError
+from metaopt.space.factories import is_factory
 from metaopt.space.problem import Problem
 
 
@@ -79,7 +80,7 @@ def read_problems(
     maximize: bool,
 ) -> Any:
     from metaopt.study.names import with_dim
-    from metaopt.study.running.problems import is_factory, is_suite, read_dims
+    from metaopt.study.running.problems import is_suite, read_dims
 
     problems: list[tuple[str | None, Any]] = []
     dims, described = read_dims(dim), False

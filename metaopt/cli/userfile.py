@@ -18,6 +18,7 @@ from metaopt.contract.component import Component, name_of
 from metaopt.errors import UsageError, shorten, unknown
 from metaopt.evaluation.origin import our_packages
 from metaopt.registry import registry
+from metaopt.space.factories import is_factory
 from metaopt.space.problem import Problem
 from metaopt.space.variables import Variable
 from metaopt.strategy import Strategy
@@ -44,7 +45,7 @@ def file_problem(
 ) -> Problem:
     """The `Problem` that `reference` names or builds, or one made of its function."""
     fun = load_function(reference)
-    if not (bounds or isinstance(fun, Problem) or is_objective(reference)):
+    if not bounds and is_factory(fun):
         from metaopt.study.running.problems import Subject
 
         factory = Subject(reference, fun, dim)
@@ -62,13 +63,6 @@ def file_problem(
             raise UsageError(f"--dim {dim} needs --bounds once, or {dim} times; got it {len(bounds)} times")
         bounds = bounds * dim if dim is not None and len(bounds) == 1 else bounds
     return Problem(fun, bounds, vectorized=vectorized, maximize=maximize, name=Path(reference).name)
-
-
-def is_objective(reference: str) -> bool:
-    """Whether it names neither a `Problem` nor a factory of one."""
-    from metaopt.study.running.problems import is_factory
-
-    return not (isinstance(found := load_function(reference), Problem) or is_factory(found))
 
 
 def load_function(reference: str) -> Any:
@@ -165,7 +159,8 @@ def load_strategy(argument: str) -> str | Strategy:
 
 def holds(prefix: str, kinds: Iterable[type]) -> bool:
     """Whether a spec after this `file.py:` can name all these operators."""
-    return set(kinds) <= {item for item in _strategies_in(_load(prefix[:-1])).values() if isinstance(item, type)}
+    own = _strategies_in(_load(prefix[:-1]))
+    return all(own.get(name_of(kind)) is kind for kind in kinds)
 
 
 def _strategies_in(module: ModuleType) -> dict[str, Callable[..., Any]]:

@@ -10,11 +10,11 @@ import attrs
 from metaopt.compose.spec import make_problem, parse_problem, problem_options
 from metaopt.errors import UsageError, shorten, unknown
 from metaopt.registry import registry
+from metaopt.space.factories import FACTORY_OPTIONS, is_factory, required_parameters
 from metaopt.space.problem import Problem
 from metaopt.study.names import callable_text, named_items, options_of, unique, with_dim, with_options
 from metaopt.toolkit import check_dim
 
-_FACTORY_OPTIONS = ("dim", "seed", "instance")
 _INSTANCES = 100_000
 
 
@@ -47,10 +47,10 @@ class Subject:
             return []
         if isinstance(self.source, str):
             name, stated = parse_problem(self.source)
-            return [key for key in _FACTORY_OPTIONS if key in problem_options(name) and key not in stated]
+            return [key for key in FACTORY_OPTIONS if key in problem_options(name) and key not in stated]
         stated = getattr(self.source, "keywords", {})
         return [
-            key for key in _FACTORY_OPTIONS if key in inspect.signature(self.source).parameters and key not in stated
+            key for key in FACTORY_OPTIONS if key in inspect.signature(self.source).parameters and key not in stated
         ]
 
     @property
@@ -70,17 +70,9 @@ class Subject:
         options = {key: offered[key] for key in self.options if offered[key] is not None}
         if isinstance(self.source, str | Problem):
             return make_problem(self.source, **options)
-        if "dim" in self.options and self.dim is None and "dim" in _required(self.source):
+        if "dim" in self.options and self.dim is None and "dim" in required_parameters(self.source):
             raise UsageError(f"the problem {self.name!r} needs dim")
         return self.source(**options)
-
-
-def is_factory(value: Any) -> bool:
-    """Whether this is a function that builds a problem, rather than an objective: it needs no point."""
-    try:
-        return callable(value) and _required(value) <= set(_FACTORY_OPTIONS)
-    except ValueError:
-        return False
 
 
 def is_suite(value: Any) -> bool:
@@ -161,8 +153,3 @@ def _check_known(spec: str) -> None:
     if not registry().has("problem", name):
         entries = [*registry().entries("problem"), *registry().entries("suite")]
         raise unknown("problem", name, (entry.name for entry in entries))
-
-
-def _required(function: Callable[..., Any]) -> set[str]:
-    parameters = inspect.signature(function).parameters.values()
-    return {one.name for one in parameters if one.default is one.empty and one.kind != one.VAR_KEYWORD}

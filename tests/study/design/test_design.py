@@ -363,7 +363,9 @@ def test_the_command_ends_as_it_would_have_after_a_kill(cli, tmp_path, monkeypat
     assert logs[0].equals(logs[1])
     spec = Path("whole/spec.txt").read_text().strip()
     assert Path("killed/spec.txt").read_text().strip() == spec
-    assert f"\n    {spec.removeprefix('family.py:')}\n" in whole.out
+    spec = spec.removeprefix("family.py:")
+    assert f"\n    {spec}\n" in whole.out
+    assert cli("solve", "--problem", "sphere", "--strategy", f"family.py:{spec}", "--max-evals", 50).status == 0
 
 
 def test_the_winner_is_pasted_with_its_own_file_and_solves_the_factorys_problem(cli, tmp_path, monkeypatch):

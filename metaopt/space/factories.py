@@ -1,0 +1,20 @@
+"""Telling a function that builds a problem from an objective."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+FACTORY_OPTIONS = ("dim", "seed", "instance")
+
+
+def is_factory(value: Any) -> bool:
+    """Whether this is a function that builds a problem, rather than an objective: it needs no point."""
+    try:
+        return callable(value) and required_parameters(value) <= set(FACTORY_OPTIONS)
+    except ValueError:
+        return False
+
+
+def required_parameters(function: Callable[..., Any]) -> set[str]:
+    parameters = inspect.signature(function).parameters.values()
+    return {one.name for one in parameters if one.default is one.empty and one.kind != one.VAR_KEYWORD}
