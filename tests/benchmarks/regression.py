@@ -6,9 +6,7 @@ Exits 1 if a run differs, or if a row of the speed benchmark is over 5% slower.
 """
 
 import compileall
-import hashlib
 import itertools
-import math
 import os
 import statistics
 import subprocess
@@ -19,16 +17,9 @@ from pathlib import Path
 
 import numpy as np
 from environment import ONE_THREAD, ROOT
+from seeded_runs import GROUPS, cases, digest
 from speed_peers import HIGH, LOW, Sphere
 
-STRATEGIES = [
-    *("auto", "bipop_cmaes", "cs", "cs_yang", "ipop_cmaes", "lshade", "pso", "psocs", "random"),
-    *("abandon", "bayes", "cmaes", "coordinate", "de", "discover", "lbfgs", "levy", "nelder_mead", "shade"),
-    *("de(base=best) + shrink", "velocity(c1=linear(2.5, 0.5), vmax=None)", "levy(beta=linear(1.1, 1.9))"),
-    *("psocs >> lbfgs", "restart(de >> nelder_mead, patience=5)", "restart(cmaes + lbfgs, growth=2)"),
-    "restart(part(pso, evals=150), local=coordinate, winning_share=0.8)",
-]
-SEEDS = range(3)
 SLOWEST = 1.05
 SMALL, LARGE = (30, 50, 25_000), (1000, 1000, 30_000)  # dimensions, population, evaluations
 COMMANDS = ["--help", "list", "solve --problem sphere --dim 2 --max-evals 100 --seed 1"]
@@ -42,56 +33,6 @@ TIMED |= {
     for dim, size in ((100, 100), (100, 1000), (1000, 100))
 }
 ROUNDS = {**dict.fromkeys(TIMED, 41), "pso, fnn-iris": 41, **{f"metaopt {line}": 41 for line in COMMANDS}}
-
-
-def rugged(x):
-    return float(((x - 0.7) ** 2 + np.sin(5 * x)).sum())
-
-
-def problems():
-    from metaopt import Choice, Integer, Problem, Real
-
-    box = [(-3, 5), (0, 1), (2, 2), (-10, 10)]
-    named = {"a": Real(1e-3, 10, log=True), "b": Integer(-2, 6), "c": Choice([3, 1, 2]), "d": (-1, 1)}
-    limits = [lambda x: 1.5 - x[0], {"type": "eq", "fun": lambda x: x[0] + x[3] - 1}]
-
-    def mixed(**values):
-        return rugged(np.array(list(values.values())))
-
-    def slopes(x):
-        return np.array([rugged(row) for row in x]), 2 * (x - 0.7) + 5 * np.cos(5 * x)
-
-    return {
-        "plain": (Problem(rugged, box), {}),
-        "maximised": (Problem(rugged, box, maximize=True), {"boundary": "reflect", "x0": [1, 0.5, 2, 3]}),
-        "stepped": (Problem(lambda x: math.floor(rugged(x)), box), {"boundary": "resample"}),
-        "partly NaN": (Problem(lambda x: math.nan if x[0] < 1.5 else rugged(x), box), {}),
-        "gradients": (Problem(rugged, box, value_and_gradient=slopes), {}),
-        "constrained": (Problem(rugged, box, constraints=limits), {}),
-        "stepped, constrained": (Problem(lambda x: math.floor(rugged(x)), box, constraints=limits), {}),
-        "integers": (Problem(rugged, box, integrality=[1, 0, 0, 1], constraints=limits[0]), {}),
-        "mixed": (Problem(mixed, named), {"x0": {"a": 0.3, "b": 1, "c": 2, "d": 0.1}}),
-        "mixed, constrained": (Problem(mixed, named, constraints=lambda a, b, c, d: 3 - a - b), {}),
-        "many variables": (Problem(rugged, [(-3, 5)] * 400), {}),
-    }
-
-
-def digest(problem, strategy, **options):
-    """Of every point and value of a run, and its result."""
-    import metaopt
-
-    seen = hashlib.sha256()
-
-    class Watch:
-        @metaopt.hookimpl(wrapper=True)
-        def evaluate(self, batch):
-            done = yield
-            seen.update(batch.points.tobytes())
-            return done
-
-    result = metaopt.solve(problem, strategy, plugins=[Watch()], **options)
-    seen.update(repr([result.to_dict()[name] for name in ("x", "fun", "nfev", "njev", "nit", "history")]).encode())
-    return seen.hexdigest()
 
 
 def seconds(row):
@@ -120,10 +61,8 @@ def serve():
         if line.strip() in ROUNDS:
             print(seconds(line.strip()), flush=True)
             continue
-        strategy, name, seed = line.strip().split("\t")
-        problem, options = problems()[name]
-        evals = 100 if strategy == "bayes" else (150, 700, 2500)[int(seed)]
-        print(digest(problem, strategy, seed=int(seed), max_evals=evals, **options), flush=True)
+        strategy, problem, seed = line.strip().split("\t")
+        print(digest(strategy, problem, int(seed)), flush=True)
 
 
 class Checkout:
@@ -140,19 +79,37 @@ class Checkout:
             cwd=folder,
         )
 
-    def ask(self, question):
+    def send(self, question):
         self.process.stdin.write(f"{question}\n".encode())
         self.process.stdin.flush()
+
+    def receive(self):
         answer = self.process.stdout.readline()
-        assert answer, f"no answer to {question}"
+        assert answer, "the process has ended"
         return answer
+
+    def ask(self, question):
+        self.send(question)
+        return self.receive()
+
+
+def agree(then, now, case):
+    for side in (then, now):
+        side.send("\t".join(map(str, case)))
+    return then.receive() == now.receive()
 
 
 def runs(then, now):
-    cases = ["\t".join(map(str, case)) for case in itertools.product(STRATEGIES, problems(), SEEDS)]
-    different = [case for case in cases if then.ask(case) != now.ask(case)]
-    print(*different, f"{len(cases) - len(different)} of {len(cases)} seeded runs are the same bit for bit", sep="\n")
-    return not different
+    totals, all_same = [], True
+    for group in GROUPS:
+        listed = cases(group)
+        different = [case for case in listed if not agree(then, now, case)]
+        for case in different:
+            print(*case, sep="\t", flush=True)
+        totals.append(f"{group}: {len(listed) - len(different)} of {len(listed)} seeded runs are the same bit for bit")
+        all_same = all_same and not different
+    print(*totals, sep="\n")
+    return all_same
 
 
 def speed(then, now):
