@@ -4,33 +4,33 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from metaopt.api import least_squares, maximize, minimize, solve
-from metaopt.compose.composite import Composite, Course, Leg, LegReport
-from metaopt.compose.spec import make_problem, parse_strategy, several
-from metaopt.compose.view import View
-from metaopt.contract.batch import Batch
-from metaopt.contract.child import Child
-from metaopt.contract.objective import Objective
-from metaopt.contract.options import Numeric, Schedule, option
-from metaopt.contract.points import Outcomes, Point, Points
-from metaopt.contract.population import Population
-from metaopt.contract.proposal import Proposal, Trial
-from metaopt.contract.ranking import Ranking, Score
-from metaopt.contract.run import Run
-from metaopt.contract.status import Status, Stop
 from metaopt.errors import UsageError
 from metaopt.evaluation.failures import EvaluationError
 from metaopt.hookspecs import hookimpl
 from metaopt.optimizer import Optimizer
+from metaopt.problem.batch import Batch
+from metaopt.problem.box import Box
+from metaopt.problem.choices import Choice
+from metaopt.problem.constraints import Linears
+from metaopt.problem.objective import Objective
+from metaopt.problem.permutations import Permutation
+from metaopt.problem.points import Outcomes, Point, Points
+from metaopt.problem.statement import Problem
+from metaopt.problem.variables import Integer, Real
 from metaopt.registry import register
 from metaopt.result import Result
-from metaopt.schedules import Geometric, Linear
-from metaopt.space.box import Box
-from metaopt.space.choices import Choice
-from metaopt.space.constraints import Linears
-from metaopt.space.permutations import Permutation
-from metaopt.space.problem import Problem
-from metaopt.space.variables import Integer, Real
-from metaopt.strategy import Brief, Operator, Part, Strategy
+from metaopt.specs import make_problem, parse_strategy, several
+from metaopt.strategy.algebra import Brief, Operator, Part, Strategy
+from metaopt.strategy.child import Child
+from metaopt.strategy.composite import Composite, Course, Leg, LegReport
+from metaopt.strategy.options import Numeric, Schedule, option
+from metaopt.strategy.population import Population
+from metaopt.strategy.proposal import Proposal, Trial
+from metaopt.strategy.ranking import Ranking, Score
+from metaopt.strategy.run import Run
+from metaopt.strategy.schedules import Geometric, Linear
+from metaopt.strategy.status import Status, Stop
+from metaopt.strategy.view import View
 from metaopt.toolkit import check_dim
 from metaopt.toolkit.arrays import Array, Indices, Mask
 

@@ -5,17 +5,17 @@ import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from metaopt.compose.spec import make_problem
-from metaopt.contract.objective import Objective
-from metaopt.contract.status import Stop
 from metaopt.driver import Driver, resolve_seed
 from metaopt.errors import check_names
 from metaopt.evaluation.choose import choose_evaluator, count_workers
 from metaopt.evaluation.failures import describe
+from metaopt.problem.constraints import EQUALITY_TOLERANCE
+from metaopt.problem.objective import Objective
+from metaopt.problem.statement import Problem
 from metaopt.result import Result, changed
-from metaopt.space.constraints import EQUALITY_TOLERANCE
-from metaopt.space.problem import Problem
-from metaopt.strategy import Strategy
+from metaopt.specs import make_problem
+from metaopt.strategy.algebra import Strategy
+from metaopt.strategy.status import Stop
 
 
 def minimize(

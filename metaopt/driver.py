@@ -11,11 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from metaopt.compose.spec import parse_strategy
-from metaopt.contract.batch import Batch
-from metaopt.contract.dispatch import direct, manager
-from metaopt.contract.objective import Objective
-from metaopt.contract.status import Stop
+from metaopt.dispatch import direct, manager
 from metaopt.engine.books import Books
 from metaopt.engine.budget import EVALS_PER_DIM, Budget
 from metaopt.engine.core import ENDINGS, Engine
@@ -24,12 +20,16 @@ from metaopt.engine.stopping import Callback, Unbounded, limit_rules
 from metaopt.engine.summary import measured, summarise
 from metaopt.errors import UsageError, shorten, unknown
 from metaopt.hookspecs import RunHooks
+from metaopt.problem.batch import Batch
+from metaopt.problem.box import BOUNDARIES
+from metaopt.problem.constraints import EQUALITY_TOLERANCE, Constraints
+from metaopt.problem.goals import Goals
+from metaopt.problem.objective import Objective
+from metaopt.problem.space import Space
 from metaopt.result import Result
-from metaopt.space.box import BOUNDARIES
-from metaopt.space.constraints import EQUALITY_TOLERANCE, Constraints
-from metaopt.space.goals import Goals
-from metaopt.space.space import Space
-from metaopt.strategy import Strategy
+from metaopt.specs import parse_strategy
+from metaopt.strategy.algebra import Strategy
+from metaopt.strategy.status import Stop
 from metaopt.toolkit import check_flag, check_integer, check_number
 
 if TYPE_CHECKING:

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import pluggy
 
-from metaopt.contract.batch import Batch
-from metaopt.contract.objective import Objective
-from metaopt.contract.proposal import Proposal, Trial
-from metaopt.contract.run import Run
-from metaopt.contract.status import Status, Stop
-from metaopt.space.problem import Problem
+from metaopt.problem.batch import Batch
+from metaopt.problem.objective import Objective
+from metaopt.problem.statement import Problem
+from metaopt.strategy.proposal import Proposal, Trial
+from metaopt.strategy.run import Run
+from metaopt.strategy.status import Status, Stop
 from metaopt.toolkit.arrays import Array, Indices
 
 if TYPE_CHECKING:

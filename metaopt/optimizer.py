@@ -8,16 +8,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from metaopt.contract.batch import Batch
-from metaopt.contract.objective import measure, measure_row
-from metaopt.contract.points import Outcomes
-from metaopt.contract.told import read_gradients, read_inequalities, read_values
 from metaopt.driver import Driver
 from metaopt.errors import UsageError, check_names, shorten
+from metaopt.problem.batch import Batch
+from metaopt.problem.constraints import excess
+from metaopt.problem.objective import measure, measure_row
+from metaopt.problem.points import Outcomes
+from metaopt.problem.space import Space
+from metaopt.problem.told import read_gradients, read_inequalities, read_values
 from metaopt.result import Result
-from metaopt.space.constraints import excess
-from metaopt.space.space import Space
-from metaopt.strategy import Strategy
+from metaopt.strategy.algebra import Strategy
 
 Place = tuple[Batch, int]
 

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib import metadata
 from typing import Any, NamedTuple, TypeVar
 
-from metaopt.contract.component import name_of
-from metaopt.contract.dispatch import manager
-from metaopt.contract.options import require_frozen
+from metaopt.dispatch import manager
 from metaopt.errors import UsageError, shorten, unknown
 from metaopt.hookspecs import RegistryHooks
-from metaopt.schedules import Geometric, Linear
-from metaopt.strategy import Part
+from metaopt.strategy.algebra import Part
+from metaopt.strategy.component import name_of
+from metaopt.strategy.options import require_frozen
+from metaopt.strategy.schedules import Geometric, Linear
 
 DISTRIBUTION = "metaopt-engine"
 _OWN = "this program"

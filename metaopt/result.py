@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, cast
 import attrs
 import numpy as np
 
-from metaopt.contract.ledger import Ledger, Legend
+from metaopt.table import Ledger, Legend
 from metaopt.toolkit import check_destination, replacing
 from metaopt.toolkit.fronts import evenly
 from metaopt.toolkit.text import aligned, point_text, value_text

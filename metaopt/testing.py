@@ -16,13 +16,13 @@ import attrs
 import numpy as np
 
 from metaopt.api import maximize, minimize, solve
-from metaopt.compose.spec import parse_strategy
-from metaopt.contract.run import Run
 from metaopt.hookspecs import hookimpl
 from metaopt.optimizer import Optimizer
+from metaopt.problem.statement import Problem
 from metaopt.result import Result
-from metaopt.space.problem import Problem
-from metaopt.strategy import Layered, Operator, Stages, Strategy
+from metaopt.specs import parse_strategy
+from metaopt.strategy.algebra import Layered, Operator, Stages, Strategy
+from metaopt.strategy.run import Run
 from metaopt.toolkit.arrays import Array
 
 _BOUNDS = [(-3.0, 5.0), (0.0, 1e-3), (2.0, 2.0), (-1e3, 1e3)]

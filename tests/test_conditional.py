@@ -175,8 +175,8 @@ def test_a_panel_shows_only_the_points_where_its_variable_is_active():
 
 
 def test_compare_runs_them_and_notices_other_conditions(tmp_path):
-    from metaopt.space.constraints import Constraints
-    from metaopt.space.space import Space
+    from metaopt.problem.constraints import Constraints
+    from metaopt.problem.space import Space
     from metaopt.study.running.problems import Subject
     from metaopt.study.running.sources import problem_source
 

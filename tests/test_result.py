@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import metaopt
-from metaopt.contract import ledger
+from metaopt import table as ledger
 
 SPACE = {"value": (0, 1), "n": metaopt.Integer(1, 4), "kind": metaopt.Choice(["<b>", "$\\x$", None])}
 

@@ -9,11 +9,11 @@ import click
 
 from metaopt.cli.listing import catalog, documentation
 from metaopt.cli.userfile import load_strategy
-from metaopt.compose.spec import parse_problem, parse_strategy
-from metaopt.contract.component import Component, name_of, write_value
 from metaopt.errors import unknown
 from metaopt.registry import Entry, registry
-from metaopt.strategy import Operator, Strategy
+from metaopt.specs import parse_problem, parse_strategy
+from metaopt.strategy.algebra import Operator, Strategy
+from metaopt.strategy.component import Component, name_of, write_value
 
 
 @click.command("describe")

@@ -8,8 +8,8 @@ import click
 
 from metaopt.cli import chosen_workers, userfile
 from metaopt.cli.studies import problem_flags, read_problems, work_options, working
-from metaopt.contract.component import name_of
 from metaopt.registry import registry
+from metaopt.strategy.component import name_of
 from metaopt.toolkit import replacing
 
 

@@ -6,12 +6,12 @@ import textwrap
 
 import click
 
-from metaopt.compose.composite import Composite
-from metaopt.compose.spec import strategy_fields
-from metaopt.contract.options import Schedule
 from metaopt.errors import UsageError
 from metaopt.registry import Entry, registry
-from metaopt.strategy import Operator, Part
+from metaopt.specs import strategy_fields
+from metaopt.strategy.algebra import Operator, Part
+from metaopt.strategy.composite import Composite
+from metaopt.strategy.options import Schedule
 
 _CLASS_ROLES = {Operator: "operator", Composite: "wrapper", Part: "wrapper", Schedule: "schedule"}
 HEADINGS = {

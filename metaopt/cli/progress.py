@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from metaopt.contract.batch import Batch
-from metaopt.contract.status import Status
 from metaopt.hookspecs import hookimpl
+from metaopt.problem.batch import Batch
+from metaopt.strategy.status import Status
 
 
 class Watcher:

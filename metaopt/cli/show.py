@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from metaopt.contract.ledger import Ledger
 from metaopt.errors import UsageError
 from metaopt.result import answer_rows, plain
+from metaopt.table import Ledger
 from metaopt.toolkit import check_destination, replacing
 from metaopt.toolkit.text import aligned, point_text
 

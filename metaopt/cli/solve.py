@@ -18,14 +18,14 @@ from metaopt.cli import EXIT_INTERRUPT, EXIT_USAGE, chosen_workers
 from metaopt.cli.progress import Watcher
 from metaopt.cli.userfile import Pairs, file_problem, load_function, load_strategy, names_a_file, split_strategy
 from metaopt.cli.variables import CONDITION, FORMS, parse_limits, parse_objectives, parse_start, parse_variables
-from metaopt.compose.spec import make_problem
 from metaopt.errors import UsageError
 from metaopt.evaluation.failures import ON_ERROR, EvaluationError
 from metaopt.journal import JournalError
+from metaopt.problem.box import BOUNDARIES
+from metaopt.problem.factories import is_factory
+from metaopt.problem.statement import Problem
 from metaopt.result import Result, changed, summary
-from metaopt.space.box import BOUNDARIES
-from metaopt.space.factories import is_factory
-from metaopt.space.problem import Problem
+from metaopt.specs import make_problem
 from metaopt.toolkit import check_destination
 from metaopt.toolkit.terminal import progress_bar
 from metaopt.toolkit.text import aligned

@@ -12,8 +12,8 @@ import click
 from metaopt.cli import userfile
 from metaopt.errors import UsageError
 from metaopt.evaluation.failures import EvaluationError
-from metaopt.space.factories import is_factory
-from metaopt.space.problem import Problem
+from metaopt.problem.factories import is_factory
+from metaopt.problem.statement import Problem
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:

@@ -13,15 +13,15 @@ from typing import Any
 
 import click
 
-from metaopt.compose.spec import parse_call, parse_strategy
-from metaopt.contract.component import Component, name_of
 from metaopt.errors import UsageError, shorten, unknown
 from metaopt.evaluation.origin import our_packages
+from metaopt.problem.factories import is_factory
+from metaopt.problem.statement import Problem
+from metaopt.problem.variables import Variable
 from metaopt.registry import registry
-from metaopt.space.factories import is_factory
-from metaopt.space.problem import Problem
-from metaopt.space.variables import Variable
-from metaopt.strategy import Strategy
+from metaopt.specs import parse_call, parse_strategy
+from metaopt.strategy.algebra import Strategy
+from metaopt.strategy.component import Component, name_of
 from metaopt.toolkit import check_dim
 
 Pairs = tuple[tuple[float, float], ...]

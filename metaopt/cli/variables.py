@@ -9,9 +9,9 @@ from typing import Any
 import attrs
 
 from metaopt.errors import UsageError
-from metaopt.space.choices import Choice
-from metaopt.space.permutations import Permutation
-from metaopt.space.variables import Integer, Real, Variable
+from metaopt.problem.choices import Choice
+from metaopt.problem.permutations import Permutation
+from metaopt.problem.variables import Integer, Real, Variable
 
 FORMS = (
     "NAME=LOW:HIGH[:STEP], NAME=log:LOW:HIGH, NAME=int:LOW:HIGH, NAME=logint:LOW:HIGH, NAME=choice:A,B,... "

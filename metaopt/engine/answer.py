@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from metaopt.contract.points import Points
-from metaopt.contract.ranking import Best, Ranking, Score
+from metaopt.problem.points import Points
 from metaopt.result import Improvement
+from metaopt.strategy.ranking import Best, Ranking, Score
 from metaopt.toolkit.arrays import Array
 
 _STEPS_PER_E_FOLD = 100  # the curve keeps the last improvement in each 1% of the evaluations

@@ -1,8 +1,8 @@
 """The kind of books that a run needs."""
 
-from metaopt.contract.ledger import Ledger
 from metaopt.engine.books import Books
-from metaopt.space.goals import Goals
+from metaopt.problem.goals import Goals
+from metaopt.table import Ledger
 
 
 def open_books(goals: Goals, maximize: bool, constrained: bool, ledger: Ledger | None = None) -> Books:

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.contract.batch import Batch
-from metaopt.contract.ledger import Ledger
-from metaopt.contract.points import Outcomes, Point, Points
-from metaopt.contract.ranking import ByValue, Ranking
-from metaopt.contract.status import Status
 from metaopt.engine.answer import Answer
+from metaopt.problem.batch import Batch
+from metaopt.problem.points import Outcomes, Point, Points
+from metaopt.strategy.ranking import ByValue, Ranking
+from metaopt.strategy.status import Status
+from metaopt.table import Ledger
 from metaopt.toolkit.arrays import Array
 
 

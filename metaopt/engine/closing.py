@@ -2,12 +2,12 @@
 
 import math
 
-from metaopt.contract.batch import Batch
-from metaopt.contract.points import Point, Points
 from metaopt.engine import race, uncertainty
 from metaopt.engine.books import Books
 from metaopt.engine.budget import Budget
 from metaopt.engine.settings import Settings
+from metaopt.problem.batch import Batch
+from metaopt.problem.points import Point, Points
 from metaopt.toolkit.arrays import Array
 
 _MAX_FITTED = 1000  # variables, for which standard errors are worked out

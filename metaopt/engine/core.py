@@ -4,11 +4,6 @@ import math
 
 import numpy as np
 
-from metaopt.compose.view import View
-from metaopt.contract.batch import Batch
-from metaopt.contract.ledger import Ledger, Legend
-from metaopt.contract.points import Points, objectives_of
-from metaopt.contract.ranking import Best
 from metaopt.engine.bookkeeper import open_books
 from metaopt.engine.budget import Budget, Span
 from metaopt.engine.children import add_child
@@ -23,7 +18,12 @@ from metaopt.engine.part import ActivePart
 from metaopt.engine.settings import Settings
 from metaopt.engine.stage import build_stages
 from metaopt.engine.weights import Weights
-from metaopt.strategy import Strategy
+from metaopt.problem.batch import Batch
+from metaopt.problem.points import Points, objectives_of
+from metaopt.strategy.algebra import Strategy
+from metaopt.strategy.ranking import Best
+from metaopt.strategy.view import View
+from metaopt.table import Ledger, Legend
 from metaopt.toolkit.arrays import Array
 
 ENDINGS = {

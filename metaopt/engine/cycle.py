@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.compose.composite import Leg
-from metaopt.compose.view import seen
-from metaopt.contract.child import Child
-from metaopt.contract.points import Points
-from metaopt.contract.proposal import Proposal, Trial
-from metaopt.contract.run import Run, Scene
 from metaopt.engine.books import Books
 from metaopt.engine.settings import Settings
 from metaopt.engine.stage import Stage
-from metaopt.strategy import Strategy, stages_of
+from metaopt.problem.points import Points
+from metaopt.strategy.algebra import Strategy, stages_of
+from metaopt.strategy.child import Child
+from metaopt.strategy.composite import Leg
+from metaopt.strategy.proposal import Proposal, Trial
+from metaopt.strategy.run import Run, Scene
+from metaopt.strategy.view import seen
 from metaopt.toolkit.arrays import Array
 
 

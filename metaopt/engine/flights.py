@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.compose.view import View, with_slopes
-from metaopt.contract.points import Points
-from metaopt.contract.proposal import Proposal
 from metaopt.engine.memory import Question
-from metaopt.space.space import Space
+from metaopt.problem.points import Points
+from metaopt.problem.space import Space
+from metaopt.strategy.proposal import Proposal
+from metaopt.strategy.view import View, with_slopes
 from metaopt.toolkit.arrays import Array
 
 

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable
 import moocore
 import numpy as np
 
-from metaopt.contract.batch import ALL, Batch
-from metaopt.contract.dominance import Dominance
-from metaopt.contract.ledger import Ledger
-from metaopt.contract.points import Outcomes, Points
-from metaopt.contract.ranking import Ranking
 from metaopt.engine.books import Books
-from metaopt.space.goals import Goals
+from metaopt.problem.batch import ALL, Batch
+from metaopt.problem.goals import Goals
+from metaopt.problem.points import Outcomes, Points
+from metaopt.strategy.dominance import Dominance
+from metaopt.strategy.ranking import Ranking
+from metaopt.table import Ledger
 from metaopt.toolkit.arrays import Array
 
 _LEAST_BACKLOG = 500  # points

@@ -5,14 +5,14 @@ import math
 import attrs
 import numpy as np
 
-from metaopt.compose.composite import Course, Leg, LegReport, Sequential, next_leg
-from metaopt.compose.view import Nested, seen
-from metaopt.contract.points import Point, Points, objectives_of
-from metaopt.contract.ranking import Best
 from metaopt.engine.budget import Budget, Span
 from metaopt.engine.cycle import World
 from metaopt.engine.part import ActivePart
-from metaopt.strategy import Part, Strategy, share_of
+from metaopt.problem.points import Point, Points, objectives_of
+from metaopt.strategy.algebra import Part, Strategy, share_of
+from metaopt.strategy.composite import Course, Leg, LegReport, Sequential, next_leg
+from metaopt.strategy.ranking import Best
+from metaopt.strategy.view import Nested, seen
 from metaopt.toolkit.arrays import Array
 
 _MAX_IDLE_LEGS = 100

@@ -5,14 +5,14 @@ from collections.abc import Generator
 
 import numpy as np
 
-from metaopt.contract.dispatch import manager
-from metaopt.contract.points import Points
-from metaopt.contract.population import Population
-from metaopt.contract.proposal import Proposal, Trial
-from metaopt.contract.run import Run
+from metaopt.dispatch import manager
 from metaopt.errors import UsageError
 from metaopt.hookspecs import StageHooks, hookimpl
-from metaopt.strategy import Operator
+from metaopt.problem.points import Points
+from metaopt.strategy.algebra import Operator
+from metaopt.strategy.population import Population
+from metaopt.strategy.proposal import Proposal, Trial
+from metaopt.strategy.run import Run
 from metaopt.toolkit.arrays import Indices
 
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.contract.points import Outcomes, Points
 from metaopt.engine.itinerary import Itinerary
 from metaopt.engine.part import ActivePart
+from metaopt.problem.points import Outcomes, Points
 from metaopt.toolkit.arrays import Array
 
 MAX_POINTS = 1_000_000

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from metaopt.contract.points import Point, Points
+from metaopt.problem.points import Point, Points
 from metaopt.toolkit.arrays import Array
 
 _FACTOR = 16  # between the evaluations at which a point is repeated: noise may show only in places, or only at times

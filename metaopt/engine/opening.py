@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from metaopt.contract.points import Points, objectives_of
-from metaopt.contract.ranking import Ranking
 from metaopt.engine.settings import Settings
+from metaopt.problem.points import Points, objectives_of
+from metaopt.strategy.ranking import Ranking
 from metaopt.toolkit.arrays import Array
 
 _MAX_HANDED = 100

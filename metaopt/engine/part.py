@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from metaopt.compose.composite import Leg
-from metaopt.contract.points import Point, Points
-from metaopt.contract.population import Population
-from metaopt.contract.proposal import Proposal, Trial
-from metaopt.contract.ranking import Best, Ranking
 from metaopt.engine.budget import Span
 from metaopt.engine.cycle import Cycle, World
 from metaopt.engine.stage import place
 from metaopt.engine.tolerance import Tolerance
-from metaopt.strategy import population_of
+from metaopt.problem.points import Point, Points
+from metaopt.strategy.algebra import population_of
+from metaopt.strategy.composite import Leg
+from metaopt.strategy.population import Population
+from metaopt.strategy.proposal import Proposal, Trial
+from metaopt.strategy.ranking import Best, Ranking
 from metaopt.toolkit.arrays import Array, require_memory
 
 _POPULATION_COPIES = 10
@@ -43,7 +43,7 @@ class ActivePart(Cycle):
         require_memory(_POPULATION_COPIES * self.size * dim, f"a population of {self.size:,} in {dim:,} dimensions")
         super().__init__(leg.strategy)
         if self.ranking.is_partial:
-            from metaopt.contract import dominance
+            from metaopt.strategy import dominance
 
             rule = self.survival_rule() or dominance.least_crowded
             self.ranking = ranking = dominance.Dominance(len(settings.goals.signs), 0.0, rule)

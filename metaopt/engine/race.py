@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.contract.points import Point, Points
-from metaopt.space.space import Space
+from metaopt.problem.points import Point, Points
+from metaopt.problem.space import Space
 from metaopt.toolkit.arrays import Array
 
 _LEADERS, _RECOMMENDED, _RECENT = 32, 3, 21

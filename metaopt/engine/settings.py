@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.contract.batch import Batch
 from metaopt.engine.budget import Budget
 from metaopt.errors import UsageError
-from metaopt.space.constraints import Constraints
-from metaopt.space.goals import Goals
-from metaopt.space.space import Space
-from metaopt.strategy import Brief, Part, Strategy
+from metaopt.problem.batch import Batch
+from metaopt.problem.constraints import Constraints
+from metaopt.problem.goals import Goals
+from metaopt.problem.space import Space
+from metaopt.strategy.algebra import Brief, Part, Strategy
 
 
 class Settings(NamedTuple):

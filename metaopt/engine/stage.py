@@ -5,16 +5,16 @@ from typing import Any, cast, get_args
 
 import numpy as np
 
-from metaopt.contract.dispatch import direct, manager, wraps
-from metaopt.contract.options import require_frozen
-from metaopt.contract.points import Points
-from metaopt.contract.population import Population
-from metaopt.contract.proposal import Keep, Proposal, Trial
-from metaopt.contract.run import Run
+from metaopt.dispatch import direct, manager, wraps
 from metaopt.engine.layers import Learner, Witness
 from metaopt.errors import UsageError, shorten, unknown
 from metaopt.hookspecs import StageHooks, hookimpl
-from metaopt.strategy import Layered, Operator, Stages, Strategy, operators_of, proposes, stages_of
+from metaopt.problem.points import Points
+from metaopt.strategy.algebra import Layered, Operator, Stages, Strategy, operators_of, proposes, stages_of
+from metaopt.strategy.options import require_frozen
+from metaopt.strategy.population import Population
+from metaopt.strategy.proposal import Keep, Proposal, Trial
+from metaopt.strategy.run import Run
 from metaopt.toolkit.arrays import Array, Indices
 
 _KEEPS = get_args(Keep)
@@ -48,7 +48,7 @@ def place(population: Population, trial: Trial) -> None:
     if keep == "never":
         return
     if population.ranking.is_partial and (keep != "always" or not trial.proposal.tied):
-        from metaopt.contract.dominance import survive
+        from metaopt.strategy.dominance import survive
 
         survive(population, trial)
         return

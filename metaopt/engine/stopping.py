@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.contract.status import Status, Stop
 from metaopt.engine.budget import Budget
 from metaopt.hookspecs import hookimpl
+from metaopt.problem.space import Space
 from metaopt.result import Result
-from metaopt.space.space import Space
+from metaopt.strategy.status import Status, Stop
 
 _FAR = 1e20  # times the size of the start
 

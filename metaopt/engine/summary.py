@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.contract.ledger import outputs_at, outputs_in
-from metaopt.contract.points import Point
-from metaopt.contract.status import Stop
 from metaopt.engine.books import Books
 from metaopt.engine.closing import Closing
 from metaopt.engine.settings import Settings
+from metaopt.problem.outputs import mean_outputs
+from metaopt.problem.points import Point
+from metaopt.problem.space import Space
 from metaopt.result import Result, capped, plain
-from metaopt.space.outputs import mean_outputs
-from metaopt.space.space import Space
+from metaopt.strategy.status import Stop
+from metaopt.table import outputs_at, outputs_in
 from metaopt.toolkit.arrays import Array
 from metaopt.toolkit.fronts import balanced
 

@@ -6,7 +6,7 @@ epsilon-constrained method of Takahama and Sakai (2006). The run's result is alw
 
 import numpy as np
 
-from metaopt.contract.points import Points
+from metaopt.problem.points import Points
 from metaopt.toolkit.arrays import Array
 
 _QUANTILE = 0.2  # the share of the members that is forgiven

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from metaopt.contract.points import Point, Points
-from metaopt.space.space import Space
+from metaopt.problem.points import Point, Points
+from metaopt.problem.space import Space
 from metaopt.toolkit.arrays import Array
 
 EVALS_PER_DIM = 3

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from metaopt.contract.points import Points
+from metaopt.problem.points import Points
 from metaopt.toolkit.arrays import Array
 
 _SAMPLE = 100  # points

@@ -1,8 +1,8 @@
 """What becomes of an evaluation that goes wrong."""
 
 from metaopt.errors import UsageError, shorten
-from metaopt.space.outputs import MissingOutputError, NoNumberError
-from metaopt.space.space import Space
+from metaopt.problem.outputs import MissingOutputError, NoNumberError
+from metaopt.problem.space import Space
 from metaopt.toolkit.arrays import Array
 
 ON_ERROR = ("raise", "skip")

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from metaopt.contract.batch import Batch
-from metaopt.contract.objective import Objective
 from metaopt.evaluation.failures import blame
 from metaopt.evaluation.remote import Done, Failure
 from metaopt.evaluation.serial import unsquared
 from metaopt.evaluation.workers.pool import Hire, Job, Pool
 from metaopt.hookspecs import hookimpl
+from metaopt.problem.batch import Batch
+from metaopt.problem.objective import Objective
 from metaopt.toolkit.arrays import Indices
 
 # A matrix product may round a row differently in another batch, so the cut does not depend on the workers.

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from metaopt.contract.batch import ALL, Batch
-from metaopt.contract.objective import Objective
 from metaopt.evaluation.failures import blame, describe, is_skippable
 from metaopt.hookspecs import hookimpl
-from metaopt.space.numbers import as_value
+from metaopt.problem.batch import ALL, Batch
+from metaopt.problem.numbers import as_value
+from metaopt.problem.objective import Objective
 from metaopt.toolkit.arrays import Indices
 
 

@@ -11,8 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.contract.batch import Batch
-from metaopt.contract.ledger import Ledger, Legend
 from metaopt.engine.books import Books
 from metaopt.engine.budget import Budget
 from metaopt.engine.core import Engine
@@ -24,6 +22,8 @@ from metaopt.journal.identity import differences, identify
 from metaopt.journal.recheck import Probes, recheck
 from metaopt.journal.replay import Recall, replay
 from metaopt.journal.writer import Writer, locked
+from metaopt.problem.batch import Batch
+from metaopt.table import Ledger, Legend
 from metaopt.toolkit.arrays import Mask
 
 _DIVERGED = "replay proposed other points than the journal's, so the search went on from the best of those"

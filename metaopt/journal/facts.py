@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from metaopt.compose.spec import parse_strategy
 from metaopt.engine.budget import Budget
 from metaopt.engine.settings import Settings
 from metaopt.errors import UsageError, shorten
 from metaopt.journal.identity import steady
-from metaopt.strategy import Part, Strategy
+from metaopt.specs import parse_strategy
+from metaopt.strategy.algebra import Part, Strategy
 
 
 def fixed_facts(settings: Settings) -> dict[str, Any]:

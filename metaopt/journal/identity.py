@@ -10,9 +10,9 @@ from typing import Any
 from metaopt.errors import shorten
 from metaopt.evaluation.origin import is_own_module
 from metaopt.journal.fingerprint import digest, fingerprint
-from metaopt.space.choices import Choice
-from metaopt.space.constraints import Constraints
-from metaopt.space.problem import Problem
+from metaopt.problem.choices import Choice
+from metaopt.problem.constraints import Constraints
+from metaopt.problem.statement import Problem
 
 _LABELS = {
     "problem": "the problem or command",

@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from metaopt.contract.batch import Batch
-from metaopt.contract.points import Point
-from metaopt.contract.status import Status
+from metaopt.problem.batch import Batch
+from metaopt.problem.points import Point
+from metaopt.strategy.status import Status
 from metaopt.toolkit.arrays import Array
 
 _EARLY = 200  # an ordinary point is one of the first so many, which are still spread out

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.contract.batch import Batch
-from metaopt.contract.status import Status
 from metaopt.engine.budget import Budget
 from metaopt.engine.core import Engine
 from metaopt.engine.settings import Settings
 from metaopt.journal.store import Reader, StoredBatch
-from metaopt.strategy import Strategy
+from metaopt.problem.batch import Batch
+from metaopt.strategy.algebra import Strategy
+from metaopt.strategy.status import Status
 
 
 class Replay(NamedTuple):

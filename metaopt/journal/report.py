@@ -9,12 +9,12 @@ from typing import IO, Any, cast
 
 import numpy as np
 
-from metaopt.contract.ledger import Ledger, Legend, outputs_at, outputs_in
 from metaopt.engine.bookkeeper import open_books
 from metaopt.engine.summary import balanced_point
 from metaopt.journal.store import Reader
-from metaopt.space.conditions import Conditions
-from metaopt.space.goals import Goals
+from metaopt.problem.conditions import Conditions
+from metaopt.problem.goals import Goals
+from metaopt.table import Ledger, Legend, outputs_at, outputs_in
 from metaopt.toolkit import replacing, spreadsheet_cell
 
 

@@ -12,11 +12,11 @@ from urllib.parse import quote
 
 import numpy as np
 
-from metaopt.contract.batch import Batch
-from metaopt.contract.points import Outcomes
 from metaopt.engine.budget import Budget
 from metaopt.errors import UsageError
-from metaopt.space.outputs import as_column
+from metaopt.problem.batch import Batch
+from metaopt.problem.outputs import as_column
+from metaopt.problem.points import Outcomes
 from metaopt.toolkit.arrays import Array, Indices
 
 FORMAT = 2

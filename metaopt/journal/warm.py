@@ -11,11 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.contract.batch import ALL, Batch
-from metaopt.contract.ledger import RESERVED, Ledger, Legend, outputs_in
-from metaopt.contract.objective import measure, measure_row
-from metaopt.contract.points import Outcomes
-from metaopt.contract.told import outcomes_of, read_inequalities, read_values
 from metaopt.engine.books import Books
 from metaopt.engine.settings import Settings
 from metaopt.errors import UsageError, shorten, unknown
@@ -25,11 +20,16 @@ from metaopt.journal.identity import item_label, label_of
 from metaopt.journal.recheck import Probes, recheck
 from metaopt.journal.report import ledger_of
 from metaopt.journal.store import Reader
+from metaopt.problem.batch import ALL, Batch
+from metaopt.problem.choices import Choice
+from metaopt.problem.conditions import IncompleteError
+from metaopt.problem.constraints import Constraints, excess
+from metaopt.problem.objective import measure, measure_row
+from metaopt.problem.points import Outcomes
+from metaopt.problem.space import Space, listed_points
+from metaopt.problem.told import outcomes_of, read_inequalities, read_values
 from metaopt.result import Result
-from metaopt.space.choices import Choice
-from metaopt.space.conditions import IncompleteError
-from metaopt.space.constraints import Constraints, excess
-from metaopt.space.space import Space, listed_points
+from metaopt.table import RESERVED, Ledger, Legend, outputs_in
 from metaopt.toolkit.arrays import Array
 
 MAX_POINTS = 200_000

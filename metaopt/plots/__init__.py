@@ -4,9 +4,9 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from metaopt.contract.ledger import Ledger
 from metaopt.plots.front import draw_front
 from metaopt.plots.run import draw_run
+from metaopt.table import Ledger
 
 
 def draw(title: str, ledger: Ledger, x: Any, fun: Any, fun_stderr: Any, history: Any, nfev: int, njev: int) -> Figure:

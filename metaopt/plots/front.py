@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from metaopt.contract.ledger import Ledger
 from metaopt.plots.picture import BLUE, GREY, ORANGE, Picture
+from metaopt.table import Ledger
 from metaopt.toolkit.arrays import Array
 from metaopt.toolkit.fronts import evenly, scaled
 

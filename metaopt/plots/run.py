@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from metaopt.contract.ledger import Ledger, Legend
 from metaopt.plots.picture import BLUE, GREY, ORANGE, Picture
+from metaopt.table import Ledger, Legend
 from metaopt.toolkit.arrays import Array
 
 _MAX_PANELS, _COLUMNS, _MAX_LABELS, _LABEL_WIDTH = 12, 4, 12, 14

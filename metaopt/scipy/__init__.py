@@ -11,13 +11,13 @@ import numpy as np
 from scipy.optimize import OptimizeResult, OptimizeWarning
 
 from metaopt.api import minimize, solve
-from metaopt.contract.status import Status, Stop
 from metaopt.errors import UsageError, shorten
 from metaopt.hookspecs import hookimpl
+from metaopt.problem.bounds import refuse_lows_and_highs
+from metaopt.problem.space import Space
+from metaopt.problem.statement import Problem
 from metaopt.result import Result
-from metaopt.space.bounds import refuse_lows_and_highs
-from metaopt.space.problem import Problem
-from metaopt.space.space import Space
+from metaopt.strategy.status import Status, Stop
 from metaopt.toolkit import check_number
 
 _SCIPY_NAMES = {"maxiter": "max_iters", "maxfev": "max_evals", "maxfun": "max_evals", "rng": "seed"}

@@ -9,7 +9,7 @@ from sklearn.model_selection import RandomizedSearchCV
 from metaopt.optimizer import Optimizer
 from metaopt.sklearn.parameters import ParameterSpace, Setting, identity
 from metaopt.sklearn.trials import Trials
-from metaopt.strategy import Strategy
+from metaopt.strategy.algebra import Strategy
 
 
 class SearchCV(RandomizedSearchCV):  # type: ignore[misc]

@@ -10,9 +10,9 @@ import attrs
 import numpy as np
 
 from metaopt.errors import UsageError, shorten
-from metaopt.space.choices import Choice, check_options
-from metaopt.space.space import Space
-from metaopt.space.variables import Integer, Real, Variable
+from metaopt.problem.choices import Choice, check_options
+from metaopt.problem.space import Space
+from metaopt.problem.variables import Integer, Real, Variable
 
 Setting = dict[str, Any]
 

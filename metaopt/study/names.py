@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from metaopt.compose.spec import parse_call
 from metaopt.errors import UsageError, shorten
+from metaopt.specs import parse_call
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import metaopt
 from metaopt import Choice, Integer, Permutation, Real
-from metaopt.space.space import Space
+from metaopt.problem.space import Space
 from metaopt_plugins.shared.orders import MOVES, OrderMoves, numbered, order_crossover, rearrange
 
 

@@ -1,12 +1,12 @@
 """Strategies that run inside a stage: on its members (`Guest`), or on their own (`Lodger`, `Island`)."""
 
-from metaopt.contract.child import Child
-from metaopt.contract.run import Run
 from metaopt.engine.children.guest import Guest
 from metaopt.engine.children.island import Island
 from metaopt.engine.children.lodger import Lodger
 from metaopt.engine.cycle import Cycle
-from metaopt.strategy import Layered, Operator, Stages, Strategy
+from metaopt.strategy.algebra import Layered, Operator, Stages, Strategy
+from metaopt.strategy.child import Child
+from metaopt.strategy.run import Run
 
 
 def add_child(host: Cycle, run: Run, strategy: Strategy) -> Child:

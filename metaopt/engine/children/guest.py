@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from metaopt.contract.proposal import Proposal, Trial
-from metaopt.contract.ranking import Best
-from metaopt.contract.run import Run
 from metaopt.engine.children.turns import Turns
 from metaopt.engine.cycle import Cycle
 from metaopt.engine.layers import rivals_of
 from metaopt.errors import UsageError
-from metaopt.strategy import Strategy
+from metaopt.strategy.algebra import Strategy
+from metaopt.strategy.proposal import Proposal, Trial
+from metaopt.strategy.ranking import Best
+from metaopt.strategy.run import Run
 from metaopt.toolkit.arrays import Array, Indices
 
 

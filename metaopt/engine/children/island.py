@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from metaopt.compose.composite import Leg
-from metaopt.compose.view import seen
-from metaopt.contract.points import Point, Points
 from metaopt.engine.children.lodger import Lodger, new_to
+from metaopt.problem.points import Point, Points
+from metaopt.strategy.composite import Leg
+from metaopt.strategy.view import seen
 
 
 class Island(Lodger):

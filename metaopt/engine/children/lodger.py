@@ -2,12 +2,6 @@
 
 import numpy as np
 
-from metaopt.compose.composite import Leg
-from metaopt.compose.view import Between, View, seen, with_slopes
-from metaopt.contract.points import Point, Points
-from metaopt.contract.proposal import Proposal, Trial
-from metaopt.contract.ranking import Best, Ranking
-from metaopt.contract.run import Run
 from metaopt.engine.budget import Budget, Span
 from metaopt.engine.children.turns import Turns
 from metaopt.engine.cycle import Cycle
@@ -15,7 +9,13 @@ from metaopt.engine.itinerary import Itinerary
 from metaopt.engine.part import ActivePart
 from metaopt.engine.stage import place
 from metaopt.errors import UsageError
-from metaopt.strategy import Strategy
+from metaopt.problem.points import Point, Points
+from metaopt.strategy.algebra import Strategy
+from metaopt.strategy.composite import Leg
+from metaopt.strategy.proposal import Proposal, Trial
+from metaopt.strategy.ranking import Best, Ranking
+from metaopt.strategy.run import Run
+from metaopt.strategy.view import Between, View, seen, with_slopes
 from metaopt.toolkit.arrays import Array, Mask
 
 _UNLIMITED = Budget()

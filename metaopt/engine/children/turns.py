@@ -7,14 +7,14 @@ from typing import Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from metaopt.contract.child import Child
-from metaopt.contract.points import Points
-from metaopt.contract.proposal import Proposal, Trial
-from metaopt.contract.run import Run
 from metaopt.engine.cycle import Cycle
 from metaopt.engine.layers import as_offered, untraceable
 from metaopt.errors import UsageError, shorten
-from metaopt.strategy import Strategy
+from metaopt.problem.points import Points
+from metaopt.strategy.algebra import Strategy
+from metaopt.strategy.child import Child
+from metaopt.strategy.proposal import Proposal, Trial
+from metaopt.strategy.run import Run
 from metaopt.toolkit import check_integer
 from metaopt.toolkit.arrays import Array, Indices
 

@@ -24,8 +24,8 @@ from metaopt.evaluation.program.lastline import read_line
 from metaopt.evaluation.program.placeholders import Placeholders
 from metaopt.evaluation.program.templates import Templates
 from metaopt.evaluation.workers.lifeline import descendants, kill_all
-from metaopt.space.outputs import MissingOutputError, needed, read_outputs, value_of
-from metaopt.space.variables import Variable
+from metaopt.problem.outputs import MissingOutputError, needed, read_outputs, value_of
+from metaopt.problem.variables import Variable
 
 _MARK = "METAOPT_EVALUATION"
 _EXEC_PATIENCE = 50

@@ -10,8 +10,8 @@ from typing import Any
 
 from metaopt.errors import UsageError, shorten, unknown
 from metaopt.evaluation.program.placeholders import Placeholders
-from metaopt.space.choices import Choice
-from metaopt.space.permutations import Permutation
+from metaopt.problem.choices import Choice
+from metaopt.problem.permutations import Permutation
 
 _PLACEHOLDER = re.compile(r"\{\{(\w+)\}\}|\{([^\W\d]\w*)\}")
 _OPTION = re.compile(r"-[\w.-]+=\{(\w+)(?::[^{}]*)?\}")

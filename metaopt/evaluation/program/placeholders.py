@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from metaopt.errors import UsageError
-from metaopt.space.choices import Choice
-from metaopt.space.permutations import Permutation
-from metaopt.space.variables import Variable
+from metaopt.problem.choices import Choice
+from metaopt.problem.permutations import Permutation
+from metaopt.problem.variables import Variable
 
 _NUMBER_TYPES = tuple("bdeEfFgGnoxX%")
 

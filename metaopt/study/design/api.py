@@ -5,11 +5,11 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from metaopt.compose.spec import parse_strategy
 from metaopt.engine.budget import Budget
 from metaopt.errors import UsageError
 from metaopt.evaluation.choose import MAX_TIMEOUT, check_timeout
-from metaopt.strategy import Strategy
+from metaopt.specs import parse_strategy
+from metaopt.strategy.algebra import Strategy
 from metaopt.study.api import compare
 from metaopt.study.design.arena import Arena
 from metaopt.study.design.candidate import Candidate

@@ -8,7 +8,7 @@ import numpy as np
 
 from metaopt.engine.budget import Budget
 from metaopt.evaluation.choose import MAX_TIMEOUT
-from metaopt.strategy import Strategy
+from metaopt.strategy.algebra import Strategy
 from metaopt.study.analysis.standings import Sample
 from metaopt.study.design.attempt import Attempt, Attempts
 from metaopt.study.design.candidate import Candidate, Instance

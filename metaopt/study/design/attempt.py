@@ -12,10 +12,10 @@ from typing import Any, Literal, NamedTuple
 import attrs
 import cloudpickle
 
-from metaopt.contract.status import Status
 from metaopt.hookspecs import hookimpl
-from metaopt.space.problem import Problem
-from metaopt.strategy import Strategy
+from metaopt.problem.statement import Problem
+from metaopt.strategy.algebra import Strategy
+from metaopt.strategy.status import Status
 from metaopt.study.running.record import PlannedRun, RunRecord
 
 Fault = Literal["crashed", "died", "too slow"]

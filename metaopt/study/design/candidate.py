@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import attrs
 
-from metaopt.strategy import Strategy
+from metaopt.strategy.algebra import Strategy
 from metaopt.study.design.attempt import Attempt
 from metaopt.study.design.trees import complexity
 from metaopt.study.running.rows import Row

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
-from metaopt.compose.spec import strategy_fields
 from metaopt.errors import UsageError
-from metaopt.strategy import Chain, Operator, Part, Strategy, population_of, proposes, share_of
+from metaopt.specs import strategy_fields
+from metaopt.strategy.algebra import Chain, Operator, Part, Strategy, population_of, proposes, share_of
 from metaopt.study.design.palette import Palette, Role, kinds_in, role_of
 from metaopt.study.design.trees import Place, places, removals, settings_of, tidied, with_part
 from metaopt.study.design.values import Knob, Span, knobs

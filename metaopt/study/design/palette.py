@@ -7,15 +7,15 @@ from typing import Any
 
 import attrs
 
-from metaopt.compose.composite import Composite
-from metaopt.compose.spec import parse_strategy, strategy_fields
-from metaopt.contract.component import Component, name_of
-from metaopt.contract.options import Schedule, require_frozen
 from metaopt.errors import UsageError, shorten
 from metaopt.evaluation.failures import describe
 from metaopt.hookspecs import StageHooks
 from metaopt.registry import DISTRIBUTION, registry
-from metaopt.strategy import Chain, Layered, Operator, Part, Stages, Strategy
+from metaopt.specs import parse_strategy, strategy_fields
+from metaopt.strategy.algebra import Chain, Layered, Operator, Part, Stages, Strategy
+from metaopt.strategy.component import Component, name_of
+from metaopt.strategy.composite import Composite
+from metaopt.strategy.options import Schedule, require_frozen
 from metaopt.study.design.values import knobs
 
 ALL = "all"

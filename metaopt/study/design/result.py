@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from metaopt.contract.component import name_of
+from metaopt.strategy.component import name_of
 from metaopt.study.analysis.statistics import PairTest, family
 from metaopt.study.design.candidate import Candidate
 from metaopt.study.design.palette import kinds_in

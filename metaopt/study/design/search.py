@@ -7,13 +7,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from metaopt.compose.spec import parse_strategy
-from metaopt.contract.component import name_of
 from metaopt.engine.stage import build_stages
 from metaopt.errors import UsageError
 from metaopt.evaluation.failures import EvaluationError, describe
 from metaopt.registry import registry
-from metaopt.strategy import Strategy, proposes
+from metaopt.specs import parse_strategy
+from metaopt.strategy.algebra import Strategy, proposes
+from metaopt.strategy.component import name_of
 from metaopt.study.design.arena import Arena
 from metaopt.study.design.candidate import Candidate, Instance
 from metaopt.study.design.moves import Moves

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from metaopt.compose.spec import strategy_fields
 from metaopt.errors import UsageError
-from metaopt.strategy import Chain, Layered, Operator, Part, Stages, Strategy, proposes, share_of
+from metaopt.specs import strategy_fields
+from metaopt.strategy.algebra import Chain, Layered, Operator, Part, Stages, Strategy, proposes, share_of
 from metaopt.study.design.palette import kinds_in
 from metaopt.study.running.ablation import variants
 

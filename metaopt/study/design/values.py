@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from metaopt.contract.options import Domain, Schedule
-from metaopt.schedules import Geometric, Linear
+from metaopt.strategy.options import Domain, Schedule
+from metaopt.strategy.schedules import Geometric, Linear
 from metaopt.toolkit.checks import Range
 
 _REACH = 10  # with no range declared, a factor on the default

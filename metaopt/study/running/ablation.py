@@ -8,8 +8,8 @@ from typing import cast
 
 import attrs
 
-from metaopt.contract.component import name_of
-from metaopt.strategy import Chain, Layered, Operator, Part, Stages, Strategy, population_of, proposes, share_of
+from metaopt.strategy.algebra import Chain, Layered, Operator, Part, Stages, Strategy, population_of, proposes, share_of
+from metaopt.strategy.component import name_of
 
 
 def variants(strategy: Strategy, dim: int) -> dict[str, Strategy]:

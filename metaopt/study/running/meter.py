@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.contract.batch import Batch
-from metaopt.contract.objective import Objective
-from metaopt.contract.status import Status
 from metaopt.engine.books import Books
 from metaopt.errors import UsageError, shorten
 from metaopt.evaluation.serial import Serial
-from metaopt.space.constraints import Constraints
-from metaopt.space.problem import Problem
-from metaopt.space.space import Space
+from metaopt.problem.batch import Batch
+from metaopt.problem.constraints import Constraints
+from metaopt.problem.objective import Objective
+from metaopt.problem.space import Space
+from metaopt.problem.statement import Problem
+from metaopt.strategy.status import Status
 from metaopt.toolkit import check_number
 from metaopt.toolkit.arrays import Array
 

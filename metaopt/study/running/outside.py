@@ -10,13 +10,13 @@ from typing import Any
 
 import attrs
 
-from metaopt.contract.component import Component
 from metaopt.engine.budget import Budget
 from metaopt.errors import UsageError
 from metaopt.evaluation.origin import codes_in, contents, our_packages
-from metaopt.space.constraints import Constraints
-from metaopt.space.problem import Problem
-from metaopt.strategy import Strategy
+from metaopt.problem.constraints import Constraints
+from metaopt.problem.statement import Problem
+from metaopt.strategy.algebra import Strategy
+from metaopt.strategy.component import Component
 from metaopt.study.names import callable_text, function_name
 
 _GIVEN = ("fun", "bounds", "max_evals", "seed")

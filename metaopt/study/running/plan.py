@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from metaopt.compose.spec import parse_strategy
 from metaopt.engine.budget import EVALS_PER_DIM, Budget
 from metaopt.engine.settings import Settings
 from metaopt.errors import UsageError, shorten, unknown
-from metaopt.space.constraints import Constraints
-from metaopt.space.problem import Problem
-from metaopt.space.space import Space
-from metaopt.strategy import Strategy
+from metaopt.problem.constraints import Constraints
+from metaopt.problem.space import Space
+from metaopt.problem.statement import Problem
+from metaopt.specs import parse_strategy
+from metaopt.strategy.algebra import Strategy
 from metaopt.study.names import callable_text, function_name, named_items, unique
 from metaopt.study.running.ablation import variants
 from metaopt.study.running.outside import Outside, is_outside

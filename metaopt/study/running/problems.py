@@ -7,11 +7,11 @@ from typing import Any
 
 import attrs
 
-from metaopt.compose.spec import make_problem, parse_problem, problem_options
 from metaopt.errors import UsageError, shorten, unknown
+from metaopt.problem.factories import FACTORY_OPTIONS, is_factory, required_parameters
+from metaopt.problem.statement import Problem
 from metaopt.registry import registry
-from metaopt.space.factories import FACTORY_OPTIONS, is_factory, required_parameters
-from metaopt.space.problem import Problem
+from metaopt.specs import make_problem, parse_problem, problem_options
 from metaopt.study.names import callable_text, named_items, options_of, unique, with_dim, with_options
 from metaopt.toolkit import check_dim
 

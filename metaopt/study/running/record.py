@@ -9,15 +9,15 @@ import attrs
 import numpy as np
 
 from metaopt.api import solve
-from metaopt.contract.batch import Batch
-from metaopt.contract.status import Status
 from metaopt.errors import UsageError
 from metaopt.evaluation.failures import describe
 from metaopt.hookspecs import hookimpl
 from metaopt.journal.recheck import Probe, Probes
+from metaopt.problem.batch import Batch
+from metaopt.problem.statement import Problem
 from metaopt.result import Result, plain
-from metaopt.space.problem import Problem
-from metaopt.strategy import Strategy
+from metaopt.strategy.algebra import Strategy
+from metaopt.strategy.status import Status
 from metaopt.study.names import counted
 from metaopt.study.running.cutoff import run_outside
 from metaopt.study.running.meter import Meter

@@ -14,15 +14,15 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from metaopt.contract.objective import Objective
 from metaopt.errors import UsageError
 from metaopt.evaluation.origin import is_own_module
 from metaopt.evaluation.serial import Serial
 from metaopt.journal.recheck import Finding, Probe, recheck
+from metaopt.problem.constraints import Constraints
+from metaopt.problem.objective import Objective
+from metaopt.problem.space import Space
+from metaopt.problem.statement import Problem
 from metaopt.result import plain
-from metaopt.space.constraints import Constraints
-from metaopt.space.problem import Problem
-from metaopt.space.space import Space
 from metaopt.study.running.execute import Runner
 from metaopt.study.running.outside import Outside
 from metaopt.study.running.plan import Key, Plan

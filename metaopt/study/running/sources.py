@@ -6,13 +6,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from metaopt.compose.spec import parse_problem
 from metaopt.evaluation.origin import is_own_module, our_packages
 from metaopt.journal.fingerprint import digest, fingerprint
 from metaopt.journal.identity import identify
-from metaopt.space.constraints import Constraints
-from metaopt.space.problem import Problem
-from metaopt.strategy import Strategy
+from metaopt.problem.constraints import Constraints
+from metaopt.problem.statement import Problem
+from metaopt.specs import parse_problem
+from metaopt.strategy.algebra import Strategy
 from metaopt.study.running.outside import Outside
 from metaopt.study.running.problems import Subject
 

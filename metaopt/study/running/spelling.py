@@ -2,8 +2,8 @@
 
 import attrs
 
-from metaopt.contract.component import Component, write_call
-from metaopt.strategy import Chain, Layered, Operator, Part, Stages, Strategy, population_of
+from metaopt.strategy.algebra import Chain, Layered, Operator, Part, Stages, Strategy, population_of
+from metaopt.strategy.component import Component, write_call
 from metaopt.study.running.outside import Outside
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import metaopt
 from metaopt import UsageError, parse_strategy
-from metaopt.contract.component import name_of
+from metaopt.strategy.component import name_of
 from metaopt.study.design.moves import Moves
 from metaopt.study.design.palette import Palette, kinds_in
 from metaopt.study.design.trees import complexity, removals, resets, tidied

@@ -1,1 +1,0 @@
-"""Strategies that run others in turn, and strategies written as text."""

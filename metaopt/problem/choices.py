@@ -1,0 +1,147 @@
+"""Variables that take one of a list of options."""
+
+import functools
+import numbers
+import operator
+from collections.abc import Iterable
+from inspect import ismodule
+from itertools import chain, islice
+from typing import Any
+
+import attrs
+import numpy as np
+
+from metaopt.errors import UsageError, shorten
+from metaopt.problem.variables import Variable, When, when_field
+from metaopt.toolkit import check_flag
+from metaopt.toolkit.arrays import Array
+
+MAX_OPTIONS = 1_000_000
+_MAX_NESTING = 6
+_HOLDERS = (dict, list, tuple, set, frozenset)
+
+
+def check_options(options: Any) -> Any:
+    """Refuse a variable among options, or a few levels inside one: it would reach the objective unsampled."""
+    level = list(options)
+    for _ in range(_MAX_NESTING):
+        for item in level:
+            if isinstance(item, Variable):
+                raise UsageError(
+                    f"an option cannot hold {shorten(item)}, which would not be searched; "
+                    "make that a variable of its own beside the choice"
+                )
+        holders = [
+            vars(item) if hasattr(item, "__dict__") and not callable(item) and not ismodule(item) else item
+            for item in level
+        ]
+        inner = (item.values() if isinstance(item, dict) else item for item in holders if isinstance(item, _HOLDERS))
+        level = list(islice(chain.from_iterable(inner), MAX_OPTIONS))
+    return options
+
+
+def _options(options: Iterable[Any]) -> tuple[Any, ...]:
+    # A set's order differs between processes, which would break the seed's promise.
+    ordered = isinstance(options, Iterable) and not isinstance(options, str | bytes | set | frozenset)
+    listed = tuple(islice(options, MAX_OPTIONS + 1)) if ordered else ()
+    if len(listed) > MAX_OPTIONS:
+        raise UsageError(f"Choice may have at most {MAX_OPTIONS:,} options; for a range of numbers use Integer")
+    if not listed:
+        raise UsageError(f"Choice needs a list of at least one option, got {shorten(options)}")
+    check_options(listed)
+    return listed
+
+
+@attrs.frozen(slots=False)
+class Choice(Variable):
+    """One of `options`, which may be any objects.
+
+    Numbers are searched in order of size, and anything else has no order. `ordered=True` says that the options are
+    listed in their order, and False that even numbers have none.
+    """
+
+    options: tuple[Any, ...] = attrs.field(converter=_options)
+    ordered: bool | None = attrs.field(default=None, kw_only=True, repr=False)
+    when: When = when_field()
+    integer, low = True, 0
+    high = property(lambda self: len(self.options) - 1)
+
+    def __attrs_post_init__(self) -> None:
+        if self.ordered is not None:
+            check_flag("ordered", self.ordered)
+
+    @property
+    def unordered(self) -> bool:
+        return not (self.ordered or self._sorting)
+
+    @functools.cached_property
+    def _sorting(self) -> tuple[Array, Array] | None:
+        """The positions of numbers from the least up, and the place of each among those."""
+        if self.ordered is not None or not all(map(_is_number, self.options)):
+            return None
+        positions = np.array(sorted(range(len(self.options)), key=self.options.__getitem__), float)
+        return positions, positions.argsort().astype(float)
+
+    def encode(self, numbers: Array) -> Array:
+        return numbers if self._sorting is None else self._sorting[1][numbers.astype(int)]
+
+    def encode_ends(self, ends: Array) -> Array:
+        return ends
+
+    def decode(self, x: Array) -> Array:
+        places: Array = np.rint(x).clip(0, self.high) + 0.0
+        return places if self._sorting is None else self._sorting[0][places.astype(int)]
+
+    def value(self, number: float) -> Any:
+        return self.options[int(number)]
+
+    def number(self, value: Any) -> float:
+        # Identity first, since 1 == True.
+        for is_same in (operator.is_, _equal):
+            for position, option in enumerate(self.options):
+                if is_same(option, value):
+                    return position
+        raise UsageError(f"its value must be one of {shorten(self.options)}, got {shorten(value)}")
+
+    def positions(self, value: Any) -> list[int]:
+        """Of all options that the objective could not tell from this value."""
+        alike = ((at, option) for at, option in enumerate(self.options) if type(option) is type(value))
+        return [at for at, option in alike if option is value or _equal(option, value)]
+
+
+def _equal(a: Any, b: Any) -> bool:
+    return np.array_equal(a, b) if isinstance(a, np.ndarray) or isinstance(b, np.ndarray) else bool(a == b)
+
+
+class Levels(Variable):
+    """A `Choice` of numbers in a list of variables, where a row holds the number itself."""
+
+    integer, whole = True, False
+
+    def __init__(self, choice: Choice) -> None:
+        if not all(map(_is_number, choice.options)):
+            raise UsageError(f"an array holds only numbers, so for {shorten(choice)} name the variables in a dict")
+        self._levels, self.unordered = np.unique(np.array(choice.options, float)), choice.unordered
+        self.low, self.high = self._levels[[0, -1]]
+
+    size = property(lambda self: len(self._levels))
+    steps = property(lambda self: self._levels.tolist())
+
+    def value(self, number: float) -> float:
+        return float(number)
+
+    def number(self, value: Any) -> float:
+        if value not in self._levels:
+            raise UsageError(f"its value must be one of {shorten(self.steps)}, got {shorten(value)}")
+        return float(value)
+
+    def encode(self, numbers: Array) -> Array:
+        return np.searchsorted(self._levels, numbers).astype(float)
+
+    def decode(self, x: Array) -> Array:
+        levels: Array = self._levels[np.rint(x).clip(0, self.size - 1).astype(int)]
+        return levels
+
+
+def _is_number(option: Any) -> bool:
+    return isinstance(option, numbers.Real) and not isinstance(option, bool) and option == option

@@ -1,0 +1,58 @@
+"""A problem: an objective with all that is known about it."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import attrs
+
+from metaopt.problem.goals import Goals
+from metaopt.toolkit.arrays import Array
+from metaopt.toolkit.checks import MAX_DIM
+
+
+def _lasting(value: Any) -> Any:
+    """A generator would be empty for the second run."""
+    return list(itertools.islice(value, MAX_DIM + 1)) if isinstance(value, Iterator) else value
+
+
+@attrs.frozen(eq=False)
+class Problem:
+    """What `solve` takes. The first fields mean what they mean to `minimize`."""
+
+    fun: Callable[..., Any]
+    bounds: Any = attrs.field(converter=_lasting)
+    args: tuple[Any, ...] = attrs.field(default=(), kw_only=True)
+    vectorized: bool = attrs.field(default=False, kw_only=True)
+    constraints: Any = attrs.field(default=(), kw_only=True, converter=_lasting)
+    integrality: Any = attrs.field(default=None, kw_only=True)
+    region: Any = attrs.field(default=None, kw_only=True, converter=_lasting)
+    jac: bool | Callable[..., Any] | None = attrs.field(default=None, kw_only=True)
+    objectives: Any = attrs.field(default=None, kw_only=True)
+    limits: Any = attrs.field(default=None, kw_only=True)
+    # Whether `fun` returns residuals, and the value is their sum of squares.
+    residuals: bool = attrs.field(default=False, kw_only=True)
+    noisy: bool | None = attrs.field(default=None, kw_only=True)
+    maximize: bool = attrs.field(default=False, kw_only=True)
+    name: str = attrs.field(default="", kw_only=True)
+    # The best value there is, and a point that has it, where known. Strategies never see them.
+    optimum: float | None = attrs.field(default=None, kw_only=True)
+    optimum_x: Array | None = attrs.field(default=None, kw_only=True)
+    # The budget of a run that states none.
+    max_evals: int | None = attrs.field(default=None, kw_only=True)
+    # Figures about the final point, such as a test accuracy, for `result.metrics`.
+    metrics: Callable[[Any], Mapping[str, float]] | None = attrs.field(default=None, kw_only=True)
+    # Rows (n, d) to their values (n,) and exact gradients (n, d).
+    value_and_gradient: Callable[[Array], tuple[Array, Array]] | None = attrs.field(default=None, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        if self.goals.names and not self.goals.several:
+            object.__setattr__(self, "maximize", self.goals.maximize[0])
+
+    @property
+    def goals(self) -> Goals:
+        return Goals.read(self.objectives, self.maximize)
+
+    @property
+    def has_gradient(self) -> bool:
+        return self.value_and_gradient is not None or self.jac is True or callable(self.jac)

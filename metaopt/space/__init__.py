@@ -1,1 +1,0 @@
-"""What is searched: variables, bounds, constraints and the problem."""

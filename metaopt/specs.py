@@ -1,0 +1,214 @@
+"""Specs: strategies and problems written as text. They are parsed, never evaluated."""
+
+import ast
+import inspect
+import operator
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import attrs
+
+from metaopt.errors import UsageError, shorten, unknown
+from metaopt.problem.statement import Problem
+from metaopt.registry import registry
+from metaopt.strategy.algebra import Operator, Part, Strategy, check_strategy
+from metaopt.strategy.component import Component, name_of
+
+T = TypeVar("T", bound=Strategy)
+
+MAX_LENGTH = 5000
+MAX_DEPTH = 100
+
+_JOINS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Add: operator.add,
+    ast.RShift: operator.rshift,
+    ast.MatMult: operator.matmul,
+}
+_WORDS = {"true": True, "false": False, "none": None}
+_HYPHENATED = re.compile(r"\b[A-Za-z]\w*(-[A-Za-z]\w*)+")
+_NAMES_STRATEGY = re.compile(r"\b(Strategy|Operator)\b")
+_PART_OPTIONS = ("population", "share")
+
+
+def parse_strategy(spec: str | Strategy) -> Strategy:
+    """The strategy that a spec describes. A strategy is returned as it is."""
+    if not isinstance(spec, str):
+        return check_strategy(spec)
+    tree = _parse(spec, spec)
+    if any(isinstance(node, ast.Sub) for node in ast.walk(tree)) and (name := _HYPHENATED.search(spec)):
+        registry().get("strategy", name[0])  # `nelder-mead` is a misspelt name, not a subtraction
+    return check_strategy(_build(tree))
+
+
+def several(cls: type[T]) -> type[T]:
+    """Above `@attrs.frozen`: the class's first field is a tuple of strategies, given one by one before its options."""
+    first, *options = inspect.signature(cls).parameters.values()
+    initialise = cls.__init__
+
+    def __init__(self: T, /, *strategies: Any, **options: Any) -> None:
+        listed = strategies[0] if len(strategies) == 1 and isinstance(strategies[0], tuple | list) else strategies
+        given = [*listed, *options.pop(first.name, ())]  # `attrs.evolve` names the field
+        if not given:
+            raise UsageError(f"give one strategy or more, as in {name_of(cls)}(de, levy)")
+        initialise(self, tuple(map(parse_strategy, given)), **options)  # type: ignore[call-arg]
+
+    parameters = [first.replace(kind=first.VAR_POSITIONAL), *(one.replace(kind=one.KEYWORD_ONLY) for one in options)]
+    for name, value in (("__init__", __init__), ("__signature__", inspect.Signature(parameters))):
+        setattr(cls, name, value)
+    cls.variadic = first.name
+    return cls
+
+
+def strategy_fields(kind: type) -> list[Any]:
+    """The fields of a class that take strategies, as told by the annotation, the converter or the default."""
+    return [
+        field
+        for field in attrs.fields(kind)
+        if (
+            issubclass(field.type, Strategy) if inspect.isclass(field.type) else _NAMES_STRATEGY.search(str(field.type))
+        )
+        or field.converter is parse_strategy
+        or isinstance(field.default, Strategy)
+    ]
+
+
+def parse_problem(spec: str) -> tuple[str, dict[str, Any]]:
+    """A problem spec's name and options."""
+    registry().get("problem", spec.partition("(")[0].strip())
+    return parse_call(spec)
+
+
+def parse_call(spec: str) -> tuple[str, dict[str, Any]]:
+    """The name and the options of `name(option=value, ...)`."""
+    # The name is split off first: `fnn-iris` would parse as a subtraction.
+    name, bracket, rest = spec.partition("(")
+    name = name.strip()
+    if not bracket:
+        return name, {}
+    call = _parse(f"problem({rest}", spec)
+    if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name) or call.args:
+        raise UsageError(f"a problem is written as {name}(option=value, ...), got {shorten(spec)}")
+    return name, _keywords(call)
+
+
+def problem_options(name: str) -> dict[str, inspect.Parameter]:
+    """The options of a registered problem."""
+    return dict(inspect.signature(registry().get("problem", name).value).parameters)
+
+
+def make_problem(
+    spec: str | Problem, *, dim: int | None = None, seed: int | None = None, instance: int | None = None
+) -> Problem:
+    """Build a registered problem. `seed` and `instance` go to one that takes them, unless its spec sets them."""
+    if isinstance(spec, Problem):
+        if dim is not None:
+            raise UsageError("dim goes with a registered problem; a Problem object has its bounds")
+        return spec
+    if not isinstance(spec, str):
+        raise UsageError(f"expected a problem's name or a Problem, got {shorten(spec)}; a function goes to minimize")
+    name, options = parse_problem(spec)
+    accepted = problem_options(name)
+    if dim is not None and options.setdefault("dim", dim) != dim:
+        raise UsageError(f"dim is given twice, as {dim} and in {spec!r}")
+    for key, value in (("seed", seed), ("instance", instance)):
+        if value is not None and key in accepted:
+            options.setdefault(key, value)
+    problem = _call(name, registry().get("problem", name).value, [], options)
+    if not isinstance(problem, Problem):
+        raise UsageError(f"{name} must build a Problem, got {shorten(problem)}")
+    return attrs.evolve(problem, name=spec.strip())
+
+
+def _parse(source: str, shown: str) -> ast.expr:
+    if len(source) > MAX_LENGTH:
+        raise UsageError(f"a spec may have at most {MAX_LENGTH} characters, got {len(source)}")
+    try:
+        tree = ast.parse(re.sub(r"[\r\n]+", " ", source).strip(), mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise UsageError(
+            f"cannot read the spec {shorten(shown)}: {getattr(error, 'msg', 'it is malformed')}; "
+            "write names, name(option=value), + and >>"
+        ) from None
+    level: list[ast.AST] = [tree]
+    for _ in range(MAX_DEPTH):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    if level:
+        raise UsageError(f"a spec may nest or join at most {MAX_DEPTH} deep, got {shorten(shown)}")
+    return tree
+
+
+def _build(node: ast.expr) -> Any:
+    if isinstance(node, ast.BinOp) and type(node.op) in _JOINS:
+        return _JOINS[type(node.op)](check_strategy(_build(node.left)), check_strategy(_build(node.right)))
+    if isinstance(node, ast.Name):
+        return _component(node.id, [], {})
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+        return _component(node.func.id, [_build(argument) for argument in node.args], _keywords(node))
+    try:
+        return ast.literal_eval(node)
+    except (ValueError, TypeError):
+        raise UsageError(
+            f"a spec cannot hold {shorten(ast.unparse(node))}; write names, name(option=value), + and >>"
+        ) from None
+
+
+def _keywords(call: ast.Call) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    for keyword in call.keywords:
+        if keyword.arg is None or keyword.arg in options:
+            raise UsageError(f"give each option once, as name=value, got {shorten(ast.unparse(keyword))}")
+        value = keyword.value
+        # A bare word is text, which spares quotes on the command line.
+        is_word = isinstance(value, ast.Name) and keyword.arg != "strategy"
+        word = ast.unparse(value)
+        options[keyword.arg] = _WORDS.get(word.lower(), word) if is_word else _build(value)
+    return options
+
+
+def _component(name: str, arguments: list[Any], options: dict[str, Any]) -> Component:
+    factory = registry().get("strategy", name).value
+    own = inspect.signature(factory).parameters
+    extra = {key: options.pop(key) for key in list(options) if key not in own}
+    is_recipe = not isinstance(factory, type)
+    if not is_recipe and not issubclass(factory, Strategy):
+        options, extra = options | extra, {}
+    built = _call(name, factory, arguments, options)
+    if not isinstance(built, Component):
+        raise UsageError(f"{name} must build a strategy, got {shorten(built)}")
+    if not extra:
+        return built
+    assert isinstance(built, Strategy)
+    part = {key: extra.pop(key) for key in _PART_OPTIONS if key in extra}
+    inner = [field.name for op in built.walk() if is_recipe and isinstance(op, Operator) for field in _fields(op)]
+    for key in extra:
+        if key not in inner:
+            raise unknown(f"option of {name}", key, {*own, *inner, *_PART_OPTIONS})
+    built = _with_options(built, extra)
+    return Part(built, **part) if part else built
+
+
+def _with_options(strategy: Strategy, options: dict[str, Any]) -> Strategy:
+    """A recipe in which every operator that has one of these options has it set."""
+    if not isinstance(strategy, Operator):
+        return strategy.map(lambda inner: _with_options(inner, options))
+    return attrs.evolve(strategy, **{f.name: options[f.name] for f in _fields(strategy) if f.name in options})
+
+
+def _fields(component: Component) -> Any:
+    return attrs.fields(type(component))
+
+
+def _call(name: str, factory: Callable[..., Any], arguments: list[Any], options: dict[str, Any]) -> Any:
+    signature = inspect.signature(factory)
+    try:
+        signature.bind(*arguments, **options)
+    except TypeError as error:
+        for key in options:
+            if key not in signature.parameters:
+                raise unknown(f"option of {name}", key, signature.parameters) from None
+        raise UsageError(f"{name} takes ({', '.join(signature.parameters)}): {error}") from None
+    try:
+        return factory(*arguments, **options)
+    except UsageError as error:
+        raise UsageError(f"{name}: {error}") from None

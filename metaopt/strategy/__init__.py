@@ -1,0 +1,1 @@
+"""What a strategy is made of: the algebra, options and schedules, and what a hook receives and returns."""

@@ -1,0 +1,228 @@
+"""The algebra: strategies, and what `+`, `@`, `>>` and `part` make of them. All of it only describes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple
+
+import attrs
+
+from metaopt.errors import UsageError, shorten
+from metaopt.strategy.component import Component, name_of
+from metaopt.strategy.options import option
+
+DEFAULT_POPULATION = 50
+
+
+class Brief(NamedTuple):
+    """What the user stated about a run: all that a strategy may choose its form by."""
+
+    dim: int  # variables that are not fixed
+    integers: int  # how many of them are discrete: integers, choices and reals with a step
+    max_evals: int | None
+    max_iters: int | None
+    constrained: bool
+    has_gradient: bool
+    wide: int = 0  # how many have bounds that are open, or so wide that they say nothing of the answer's size
+    has_residuals: bool = False
+    has_linear: bool = False  # some constraints are known to be linear
+    unordered: int = 0  # how many of the integers are choices without an order, or have just two values
+    size: float = math.inf  # how many points there are
+    noisy: bool | None = None  # None if that is still to be found out
+    is_child: bool = False  # the strategy runs inside another's stage
+    parallel: int = 1  # how many evaluations can run at once
+    objectives: int = 1
+    keys: int = 0  # how many of `dim` are the sort keys of permutations, one for each item
+    conditional: int = 0  # how many variables apply only under a condition
+
+
+@attrs.frozen
+class Strategy(Component):
+    """A description of a search. It holds no state, so one object serves any number of runs."""
+
+    def __add__(self, other: Strategy) -> Strategy:
+        (mine, population), (theirs, stated) = _joinable(self), _joinable(other)
+        if population and stated and population != stated:
+            raise UsageError(
+                f"stages that + joins share one population, but '{self}' has {population} members and '{other}' "
+                f"has {stated}; give both the same, as in NAME(population={population})"
+            )
+        joined, population = Stages(mine + theirs), population or stated
+        return joined if population is None else Part(joined, population=population)
+
+    def __rshift__(self, other: Strategy) -> Strategy:
+        sides = [check_strategy(side) for side in (self, other)]
+        return Chain(tuple(p for side in sides for p in (side.parts if isinstance(side, Chain) else [side])))
+
+    def __matmul__(self, layer: Operator) -> Strategy:
+        if not isinstance(self, Operator | Layered) or not isinstance(layer, Operator):
+            raise UsageError(f"@ layers one operator on one stage, got ({self}) @ ({layer})")
+        return Layered((*operators_of(self), layer))
+
+    def map(self, change: Callable[[Strategy], Strategy]) -> Strategy:
+        """A copy in which `change` has been applied to each strategy directly inside this one."""
+        changes: dict[str, object] = {}
+        for field in attrs.fields(type(self)):
+            value = getattr(self, field.name)
+            if isinstance(value, Strategy):
+                changes[field.name] = change(value)
+            elif isinstance(value, tuple) and value and isinstance(value[0], Strategy):
+                changes[field.name] = tuple(change(item) for item in value)
+        return attrs.evolve(self, **changes) if changes else self
+
+    def children(self) -> list[Strategy]:
+        """The strategies directly inside this one."""
+        values = [getattr(self, field.name) for field in attrs.fields(type(self))]
+        flat = [item for value in values for item in (value if isinstance(value, tuple) else [value])]
+        return [item for item in flat if isinstance(item, Strategy)]
+
+    def walk(self) -> list[Strategy]:
+        """This strategy and all that are inside it, in reading order."""
+        return [self, *(inner for child in self.children() for inner in child.walk())]
+
+    def resolve(self, brief: Brief) -> Strategy:
+        """The strategy to run. One that picks its form by the problem, as `auto` does, overrides this."""
+        return self.map(lambda inner: inner.resolve(brief))
+
+    def population_size(self, dim: int) -> int | None:
+        """The population that it wants: None if it has no wish, 1 if it needs no other members.
+
+        By default that is the largest wish of the strategies inside it.
+        """
+        wishes = [(inner.population_size(dim) or 0, inner) for inner in self.children()]
+        # A search from one point is no reason to leave a stage that moves members with one alone.
+        moves_members = any(not wish and proposes(inner) for wish, inner in wishes)
+        largest = max((wish for wish, _ in wishes), default=0)
+        return largest if largest > (1 if moves_members else 0) else None
+
+
+@attrs.frozen
+class Operator(Strategy):
+    """One stage of an iteration: a frozen attrs class of options, with methods from `StageHooks`."""
+
+    # Whether its children each have a population of their own, and may have points out at the same time.
+    side_by_side: ClassVar[bool] = False
+    # Whether it must have one number for a point, and not just know which is better.
+    needs_value: ClassVar[bool] = False
+
+    def resolve(self, brief: Brief) -> Strategy:
+        if self.needs_value and brief.objectives > 1:
+            name = name_of(type(self))
+            raise UsageError(f"{name} needs a single value, and there are several objectives; write weighted({name})")
+        return super().resolve(brief._replace(is_child=True))
+
+    def without(self, position: int) -> Strategy | None:
+        """For an ablation: a copy that lacks that one of `children()`, or None if it cannot do without."""
+        inner = getattr(self, self.variadic, ())
+        if len(inner) < 2 or position >= len(inner):
+            return None
+        return attrs.evolve(self, **{self.variadic: (*inner[:position], *inner[position + 1 :])})
+
+
+@attrs.frozen
+class Layered(Strategy):
+    """A stage made of an operator and, after it, others that wrap its hooks."""
+
+    operators: tuple[Operator, ...]
+
+    @property
+    def spec(self) -> str:
+        return " @ ".join(operator.spec for operator in self.operators)
+
+    def population_size(self, dim: int) -> int | None:
+        return max(operator.population_size(dim) or 0 for operator in self.operators) or None
+
+
+@attrs.frozen
+class Stages(Strategy):
+    """Stages that take turns on one population."""
+
+    stages: tuple[Operator | Layered, ...]
+
+    @property
+    def spec(self) -> str:
+        return " + ".join(stage.spec for stage in self.stages)
+
+
+def check_strategy(value: Strategy) -> Strategy:
+    """`value` if it is a strategy."""
+    if not isinstance(value, Strategy):
+        hint = f"; call it: {value.__name__}()" if hasattr(value, "__name__") else ""
+        raise UsageError(f"expected a strategy, got {shorten(value)}{hint}")
+    return value
+
+
+@attrs.frozen
+class Part(Strategy):
+    """A strategy with its own population or limits.
+
+    `share` is its fraction of the enclosing budget, `evals` the most evaluations that it may spend, and
+    `patience` the iterations without a better point after which it ends.
+    """
+
+    strategy: Strategy = attrs.field(converter=check_strategy)
+    population: int | None = option(None, at_least=1, integer=True, schedule=False)
+    share: float | None = option(None, above=0, at_most=1, schedule=False)
+    evals: int | None = option(None, at_least=1, integer=True, schedule=False, search=False)
+    patience: int | None = option(None, at_least=1, integer=True, schedule=False, search=(3, 200))
+
+    def population_size(self, dim: int) -> int | None:
+        return self.population or self.strategy.population_size(dim)
+
+
+@attrs.frozen
+class Chain(Strategy):
+    """Strategies in turn, each starting from what the last found and with what it left unspent."""
+
+    parts: tuple[Strategy, ...]
+
+    def __attrs_post_init__(self) -> None:
+        shares = [share_of(part) for part in self.parts]
+        left = 1 - sum(share or 0 for share in shares)
+        if left < (1e-9 if None in shares else -1e-9):
+            raise UsageError(f"shares must add up to at most 1 and leave some for every part, got {self}")
+
+    @property
+    def spec(self) -> str:
+        return " >> ".join(part.spec for part in self.parts)
+
+    def resolve(self, brief: Brief) -> Strategy:
+        # A part that resolves to a chain stays one part, in the spec too.
+        parts = [part.resolve(brief) for part in self.parts]
+        return Chain(tuple(Part(part) if isinstance(part, Chain) else part for part in parts))
+
+
+def share_of(strategy: Strategy) -> float | None:
+    return strategy.share if isinstance(strategy, Part) else None
+
+
+def operators_of(stage: Operator | Layered) -> tuple[Operator, ...]:
+    return stage.operators if isinstance(stage, Layered) else (stage,)
+
+
+def stages_of(strategy: Strategy) -> tuple[Operator | Layered, ...]:
+    """The stages of a strategy that is one plain iteration."""
+    if isinstance(strategy, Stages):
+        return strategy.stages
+    if isinstance(strategy, Operator | Layered):
+        return (strategy,)
+    raise UsageError(f"+ joins stages only, and '{strategy}' is not made of stages alone; use >> to follow it")
+
+
+def population_of(strategy: Strategy, dim: int) -> int:
+    """The members of a plain iteration for which none are stated: its operators' largest wish."""
+    return strategy.population_size(dim) or DEFAULT_POPULATION
+
+
+def proposes(strategy: Strategy) -> bool:
+    """Whether any of its operators has points to offer."""
+    return any(hasattr(inner, "propose") for inner in strategy.walk())
+
+
+def _joinable(strategy: Strategy) -> tuple[tuple[Operator | Layered, ...], int | None]:
+    """The stages that `+` takes from one side, and the population stated there."""
+    if isinstance(strategy, Part) and strategy == Part(strategy.strategy, population=strategy.population):
+        stages, inner = _joinable(strategy.strategy)
+        return stages, strategy.population or inner
+    return stages_of(check_strategy(strategy)), None

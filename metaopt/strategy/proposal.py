@@ -1,0 +1,52 @@
+"""What an operator asks to have evaluated, and what it gets back."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from metaopt.problem.points import Points
+from metaopt.strategy.ranking import Ranking
+from metaopt.toolkit.arrays import Array, Indices
+
+Keep = Literal["better", "not_worse", "always", "never"]
+
+
+class Proposal(NamedTuple):
+    """Points to evaluate, a row each.
+
+    By default row i competes with member i. `members` names another rival for each row. With `tied=False`
+    there may be any number of rows, and the best of them compete with the worst members. `keep` says when
+    a point takes its rival's place. `gradients=True` needs `run.has_gradient`, and costs one more
+    evaluation a point. `scratch=True` gives `x` up to the engine, which then repairs it without a copy.
+    """
+
+    x: Array
+    members: Indices | None = None
+    tied: bool = True
+    keep: Keep = "better"
+    gradients: bool = False
+    scratch: bool = False
+
+
+class Trial(Points):
+    """A proposal after repair and evaluation: `x`, `values`, `violations` and, if asked for, `gradients`."""
+
+    __slots__ = ("_ranking", "proposal")
+
+    def __init__(self, points: Points, proposal: Proposal, ranking: Ranking) -> None:
+        self.x, self.values, self.violations, self.details = points.x, points.values, points.violations, points.details
+        self.proposal, self._ranking = proposal, ranking
+
+    @property
+    def gradients(self) -> Array | None:
+        return self.details.get("gradients")
+
+    @property
+    def order(self) -> Indices:
+        """The rows from best to worst."""
+        return self._ranking.order(self)
+
+    @property
+    def ranks(self) -> Indices:
+        """Each row's place, from 0 for the best."""
+        return np.argsort(self.order)

@@ -1,0 +1,126 @@
+"""The one rule that says which point is better, and by how much."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metaopt.problem.points import Point, Points, scores
+from metaopt.toolkit.arrays import Array, Indices
+
+
+class Score(NamedTuple):
+    """What is left of a point to remember how good it was. The lesser of two is better, with nothing forgiven."""
+
+    violation: float
+    value: float
+
+
+class Ranking:
+    """Feasible points first, by value; then the others, by violation. One of at most `tolerance` counts as none.
+
+    A ranking never changes. When a run's rule does, the engine puts another in its place.
+    """
+
+    is_partial = False  # whether two different points may be neither better nor worse, as with several objectives
+
+    def __init__(self, tolerance: float = 0.0) -> None:
+        self.tolerance = tolerance
+        self.constrained = True  # whether violations count
+
+    def forgiving(self, tolerance: float) -> "Ranking":
+        return Ranking(tolerance)
+
+    def renews(self, points: Points, personal_best: Points) -> Any:
+        return self.better(points, personal_best)
+
+    def starters(self, points: Points, count: int) -> Points:
+        """The members for a new population, of points that are in order."""
+        return points[:count]
+
+    def survivors(self, points: Points, count: int) -> Indices:
+        return self.order(points)[:count]
+
+    def better(self, a: Points | Point, b: Points | Point) -> Any:
+        """Where `a` is strictly better than `b`: a mask, or one bool for two single points."""
+        (value_a, excess_a), (value_b, excess_b) = self._keys(a), self._keys(b)
+        return (excess_a < excess_b) | ((excess_a == excess_b) & (value_a < value_b))
+
+    def order(self, points: Points) -> Indices:
+        """The rows from best to worst. Ties keep their order."""
+        return np.lexsort(self._keys(points))
+
+    def challenger(self, points: Points, best: Point | None) -> Point | None:
+        """The best of `points`, if it beats `best`."""
+        point = points.point(self.order(points)[0])
+        return point if best is None or self.better(point, best) else None
+
+    def score(self, point: Point | None) -> Score:
+        """A key to sort by. No point at all is the worst."""
+        if point is None or point.value == math.inf:
+            return Score(math.inf, math.inf)
+        return Score(point.violation, point.value)
+
+    def height(self, point: Point) -> float:
+        """The figure that a descent from this point lowers: the violation until that is 0, then the value."""
+        return point.violation or point.value
+
+    def heights(self, points: Points, start: Point) -> Array:
+        """That figure for `points`, in a descent from `start`. Leaving the feasible region is infinitely high."""
+        return points.violations if start.violation else np.where(points.violations > 0, math.inf, points.values)
+
+    def gains(self, losers: Points, winners: Points) -> Array:
+        """How much each winner gained, as a share of the largest gain: in violation if that fell, else in value."""
+        result = np.ones(len(winners))  # which is what a gain from no usable value counts
+        with np.errstate(invalid="ignore", over="ignore"):
+            relief, fall = losers.violations - winners.violations, losers.values - winners.values
+        for rows, gain in ((relief > 0, relief), (relief <= 0, fall)):
+            rows &= np.isfinite(gain)
+            if rows.any():
+                result[rows] = gain[rows] / gain[rows].max()
+        return result
+
+    def _keys(self, points: Points | Point) -> tuple[Any, Any]:
+        """A failure is infinitely infeasible, also if it came before the first constraint was told."""
+        values, violations = scores(points)
+        return values, np.where(values == math.inf, math.inf, np.maximum(violations, self.tolerance))
+
+
+class ByValue(Ranking):
+    """The same order where there are no constraints, at a fraction of the cost."""
+
+    def __init__(self) -> None:
+        self.tolerance, self.constrained = 0.0, False
+
+    def better(self, a: Points | Point, b: Points | Point) -> Any:
+        return (a.values if isinstance(a, Points) else a.value) < (b.values if isinstance(b, Points) else b.value)
+
+    def renews(self, points: Points, personal_best: Points) -> Any:
+        return points.values < personal_best.values
+
+    def order(self, points: Points) -> Indices:
+        return points.values.argsort(kind="stable")
+
+    def challenger(self, points: Points, best: Point | None) -> Point | None:
+        row = points.values.argmin()
+        return points.point(row) if best is None or points.values.item(row) < best.value else None
+
+
+class Best:
+    """Keeps the best of the points that it is offered: for a part, for a composite and for the whole run."""
+
+    def __init__(self) -> None:
+        self.point: Point | None = None
+        self.changes = 0
+
+    def offer(self, points: Points, ranking: Ranking) -> bool:
+        """Returns whether one of them took the place."""
+        point = ranking.challenger(points, self.point)
+        if point is None:
+            return False
+        point.x.setflags(write=False)
+        self.point, self.changes = point, self.changes + 1
+        return True
+
+    def draw(self, rng: np.random.Generator) -> None:
+        """Where several points are the best, pick the one to show next."""
