@@ -14,16 +14,18 @@ class EvaluationError(RuntimeError):
 
 
 class ShippingError(UsageError):
-    """Something cannot reach a worker as it is here."""
+    """Something that the objective needs cannot be sent to a worker process."""
 
     def __init__(self, what: str, reason: object = None) -> None:
         advice = "build it inside the function (functools.cache keeps it), or give workers=ThreadPoolExecutor(N)"
-        # Unpickling passes the finished message.
-        super().__init__(what if reason is None else f"{what} cannot be sent to another process ({reason}); {advice}")
+        if reason is None:  # unpickling passes the finished message
+            super().__init__(what)
+        else:
+            super().__init__(f"{what} cannot be sent to another process ({reason}); {advice}")
 
 
 class WorkerLostError(EvaluationError):
-    """A job killed its worker, and then another."""
+    """A job killed its worker, and killed another when it was tried again."""
 
 
 class EvaluationTimeoutError(EvaluationError, TimeoutError):
@@ -35,7 +37,10 @@ class EvaluationTimeoutError(EvaluationError, TimeoutError):
 
 
 def is_skippable(error: BaseException, follows_outputs: bool = False) -> bool:
-    """Whether `on_error="skip"` covers this error. It covers neither misuse nor a request to stop."""
+    """Whether `on_error="skip"` covers this error. It covers neither misuse nor a request to stop.
+
+    `follows_outputs` says that an earlier evaluation gave named outputs, so a missing one is not a misspelt name.
+    """
     if isinstance(error, MissingOutputError):
         return follows_outputs or isinstance(error, NoNumberError)
     return isinstance(error, Exception) and not isinstance(error, UsageError)
@@ -48,11 +53,13 @@ def describe(error: BaseException) -> str:
 
 
 def blame(error: BaseException, space: Space, rows: Array) -> BaseException:
-    """`error`, marked with what the objective was called with."""
+    """Return `error` with a note and an attribute `point` that say what the objective was called with."""
     points = rows.copy() if space.is_array else [space.present(row) for row in rows]
-    vars(error)["point"] = point = points[0] if len(rows) == 1 else points
     if len(rows) == 1:
-        error.add_note(f"while evaluating {shorten(rows[0].tolist() if space.is_array else point, 400)}")
+        vars(error)["point"] = points[0]
+        shown = rows[0].tolist() if space.is_array else points[0]
+        error.add_note(f"while evaluating {shorten(shown, 400)}")
     else:
+        vars(error)["point"] = points
         error.add_note(f"while evaluating {len(rows)} points at once, which are in this exception's `point`")
     return error

@@ -28,6 +28,7 @@ def our_packages() -> frozenset[str]:
 
 @functools.cache
 def _library_folders() -> tuple[str, ...]:
+    """Return the folders of the standard library and the installed packages, each ending in a separator."""
     installed = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
     folders = [*installed, *site.getsitepackages(), site.getusersitepackages()]
     return tuple(os.path.join(os.path.realpath(folder), "") for folder in folders)
@@ -54,23 +55,27 @@ def is_own_module(name: str | None) -> bool:
 
 @functools.cache
 def _is_installed(name: str, location: str) -> bool:
-    """Whether pip put it there, as it does with `--target`."""
+    """Whether pip put this module at `location`, as it does with `--target`."""
     top = name.partition(".")[0]
-    folders = [place.parent for place in (Path(location), *Path(location).parents) if place.stem == top][:1]
-    records = [record for folder in folders for record in folder.glob("*.dist-info/RECORD")]
-    return any(re.search(rf"^{re.escape(top)}(/|\.py)", record.read_text("utf-8"), re.M) for record in records)
+    for path in (Path(location), *Path(location).parents):
+        if path.stem == top:
+            entry = re.compile(rf"^{re.escape(top)}(/|\.py)", re.M)
+            return any(entry.search(record.read_text("utf-8")) for record in path.parent.glob("*.dist-info/RECORD"))
+    return False
 
 
 def own_modules() -> dict[str, ModuleType]:
-    """The user's Python files and folders that are loaded, apart from the script."""
-    return {
-        name: module
-        for name, module in list(sys.modules.items())
-        if type(module) is ModuleType
-        and vars(module).get("__name__") == name not in ("__main__", "__mp_main__")
-        and str(vars(module).get("__file__") or ".py").endswith(".py")
-        and is_own_module(name)
-    }
+    """Return the user's Python files and folders that are loaded, apart from the script."""
+    modules = {}
+    for name, module in list(sys.modules.items()):
+        if type(module) is not ModuleType or name in ("__main__", "__mp_main__"):
+            continue
+        is_alias = vars(module).get("__name__") != name
+        file = vars(module).get("__file__")
+        is_python = not file or str(file).endswith(".py")
+        if not is_alias and is_python and is_own_module(name):
+            modules[name] = module
+    return modules
 
 
 def codes_in(code: CodeType) -> Iterator[CodeType]:
@@ -82,14 +87,9 @@ def codes_in(code: CodeType) -> Iterator[CodeType]:
 
 
 def contents(value: Any, with_globals: bool = True) -> dict[str, Any]:
-    """What a function names or holds, or an object's attributes or first items, by name."""
+    """Return, by name, what a value refers to: a function's variables, an object's attributes, or the first items."""
     if type(value) is FunctionType:
-        found = {"defaults": value.__defaults__, "keyword defaults": value.__kwdefaults__, **vars(value)}
-        for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
-            with contextlib.suppress(ValueError):  # not assigned yet
-                found[name] = cell.cell_contents
-        names = [name for code in codes_in(value.__code__) for name in code.co_names] if with_globals else []
-        return {name: value.__globals__[name] for name in names if name in value.__globals__} | found
+        return _function_contents(value, with_globals)
     if type(value) is MethodType:
         return {value.__name__: value.__func__, "self": value.__self__}
     if isinstance(value, functools.partial):
@@ -97,5 +97,28 @@ def contents(value: Any, with_globals: bool = True) -> dict[str, Any]:
     if isinstance(value, dict | list | tuple):
         items = value.items() if isinstance(value, dict) else enumerate(value)
         return {str(key): item for key, item in itertools.islice(items, _MAX_ITEMS)}
-    slots = [name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ()) if name[:2] != "__"]
-    return {name: getattr(value, name, None) for name in slots} | dict(getattr(value, "__dict__", {}))
+    slots = [name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ())]
+    in_slots = {name: getattr(value, name, None) for name in slots if not name.startswith("__")}
+    return in_slots | dict(getattr(value, "__dict__", {}))
+
+
+def class_contents(cls: type) -> dict[str, Any]:
+    """Return a class's own attributes, with `__init__` and `__call__` as the only special ones.
+
+    The others are often generated, and differ from one process to the next.
+    """
+    return {
+        name: item for name, item in vars(cls).items() if not name.startswith("__") or name in ("__init__", "__call__")
+    }
+
+
+def _function_contents(function: FunctionType, with_globals: bool) -> dict[str, Any]:
+    """Return a function's defaults, attributes and closure, after the globals that it names if those are asked for."""
+    own = {"defaults": function.__defaults__, "keyword defaults": function.__kwdefaults__, **vars(function)}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # not assigned yet
+            own[name] = cell.cell_contents
+    if not with_globals:
+        return own
+    names = [name for code in codes_in(function.__code__) for name in code.co_names]
+    return {name: function.__globals__[name] for name in names if name in function.__globals__} | own

@@ -23,7 +23,7 @@ from metaopt.evaluation.program.folders import Common, Copied, Private, Watch
 from metaopt.evaluation.program.lastline import read_line
 from metaopt.evaluation.program.placeholders import Placeholders
 from metaopt.evaluation.program.templates import Templates
-from metaopt.evaluation.workers.lifeline import descendants, kill_all
+from metaopt.evaluation.workers.lifecycle import descendants, kill_all
 from metaopt.problem.outputs import MissingOutputError, needed, read_outputs, value_of
 from metaopt.problem.variables import Variable
 

@@ -1,4 +1,4 @@
-"""The workers' side: holding a function, calling it, and the replies that go back."""
+"""The workers' side: storing a function, calling it, and the replies that go back."""
 
 import contextlib
 import os
@@ -11,24 +11,26 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from metaopt.evaluation.failures import EvaluationError, ShippingError, describe, is_skippable
-from metaopt.evaluation.remote.arrival import Arrival
+from metaopt.evaluation.remote.unpacking import UnpackedWork
 
 Work = Callable[..., Any]  # what a worker holds: an objective, or the runs of a study
-Order = tuple[tuple[int, ...], tuple[Any, ...]]  # a job's place in the run, and its arguments
+JobInput = tuple[tuple[int, ...], tuple[Any, ...]]  # a job's position in the run, and its arguments
 
 
 class Done(NamedTuple):
+    """The reply of a job that returned."""
+
     result: Any
 
 
-class Missing(NamedTuple):
-    """The worker does not hold the function, or cannot start it, and did nothing."""
+class NotStarted(NamedTuple):
+    """The reply of a worker that lacks the function or cannot start it, and so did nothing."""
 
     worker: str
 
 
-class Lost:
-    """The worker died."""
+class WorkerDied:
+    """What stands for the reply of a worker that died."""
 
 
 class WorkerTraceback(Exception):
@@ -36,10 +38,11 @@ class WorkerTraceback(Exception):
 
 
 class Failure:
-    """An exception, in a form that survives pickling even if the exception does not."""
+    """The reply of a job that raised: an exception, in a form that survives pickling even if the exception does not."""
 
     def __init__(self, error: BaseException) -> None:
-        self.description, self.skippable = describe(error), is_skippable(error)
+        self.description = describe(error)
+        self.skippable = is_skippable(error)
         self.skippable_later = is_skippable(error, follows_outputs=True)
         self._error: BaseException | None = error
         self._pickles: list[bytes] = []
@@ -51,13 +54,16 @@ class Failure:
             return vars(self)
         pickles = []
         # Pickle calls the class with `args`, which a constructor with parameters of its own refuses or garbles.
-        for form in (error, (type(error), error.args, vars(error)), (type(error), (str(error),), {})):
+        as_parts = (type(error), error.args, vars(error))
+        as_message: tuple[Any, ...] = (type(error), (str(error),), {})
+        for form in (error, as_parts, as_message):
             with contextlib.suppress(Exception):
                 pickles.append(cloudpickle.dumps(form))
         text = "".join(traceback.format_exception(error))
         return {**vars(self), "_error": None, "_pickles": pickles, "_traceback": text}
 
     def exception(self) -> BaseException:
+        """Return the exception. One from another process has its traceback there as its cause."""
         if self._error is not None:
             return self._error
         error = self._rebuild()
@@ -65,6 +71,7 @@ class Failure:
         return error
 
     def _rebuild(self) -> BaseException:
+        """Return the exception from the first of its pickled forms that loads faithfully, or else a stand-in."""
         for pickled in self._pickles:
             with contextlib.suppress(Exception):
                 form = cloudpickle.loads(pickled)
@@ -80,44 +87,64 @@ class Failure:
         return EvaluationError(self.description)
 
 
-Reply = Done | Missing | Lost | Failure
-
-# By process too, or a fork would take its parent's function for its own.
-_held: dict[tuple[int, str], Work | tuple[bytes, dict[int, Arrival]]] = {}
-_unpacking = threading.Lock()
+Reply = Done | NotStarted | WorkerDied | Failure
 
 
-def hold(key: str, work: Work | bytes) -> None:
+class _PackedWork(NamedTuple):
+    """A function as it came from another process, and its unpacked copies."""
+
+    packed: bytes
+    copies: dict[int, UnpackedWork]  # by thread
+
+
+# By process id and key. Without the id, a fork would take its parent's function for its own.
+_stored: dict[tuple[int, str], Work | _PackedWork] = {}
+_unpacking_lock = threading.Lock()
+
+
+def store(key: str, work: Work | bytes) -> None:
     """Keep a function, or its packed form, for `call`."""
-    _held.setdefault((os.getpid(), key), (work, {}) if isinstance(work, bytes) else work)
+    entry = _PackedWork(work, copies={}) if isinstance(work, bytes) else work
+    _stored.setdefault((os.getpid(), key), entry)
 
 
-def release(key: str) -> None:
-    _held.pop((os.getpid(), key), None)
+def discard(key: str) -> None:
+    """Forget what is stored under `key`, if anything is."""
+    _stored.pop((os.getpid(), key), None)
 
 
-def load(key: str) -> Work | Arrival | None:
-    """What is held under `key`, unpacked once; once for each thread if it holds random generators."""
-    held = _held.get((os.getpid(), key))
-    if not isinstance(held, tuple):
-        return held
-    (packed, copies), thread = held, threading.get_ident()
-    with _unpacking:
-        if thread not in copies:
-            try:
-                copies[thread] = next((copy for copy in copies.values() if not copy.streams), None) or Arrival(packed)
-            except ShippingError:
-                raise
-            except Exception as error:
-                raise ShippingError(f"a worker cannot load the objective: {describe(error)}") from error
-        return copies[thread]
+def load(key: str) -> Work | UnpackedWork | None:
+    """Return what is stored under `key`, unpacked once; once for each thread if it holds random generators."""
+    stored = _stored.get((os.getpid(), key))
+    if not isinstance(stored, _PackedWork):
+        return stored
+    thread = threading.get_ident()
+    with _unpacking_lock:
+        if thread not in stored.copies:
+            shareable = [copy for copy in stored.copies.values() if not copy.streams]
+            stored.copies[thread] = shareable[0] if shareable else _unpack(stored.packed)
+        return stored.copies[thread]
 
 
-def call(key: str, order: Order) -> Reply:
+def _unpack(packed: bytes) -> UnpackedWork:
+    """Return the unpacked function, or raise a `ShippingError`."""
     try:
+        return UnpackedWork(packed)
+    except ShippingError:
+        raise
+    except Exception as error:
+        raise ShippingError(f"a worker cannot load the objective: {describe(error)}") from error
+
+
+def call(key: str, job: JobInput) -> Reply:
+    """Do a job with the function stored under `key`. Whatever goes wrong is in the reply."""
+    try:
+        position, arguments = job
         work = load(key)
         if work is None:
-            return Missing(f"{socket.gethostname()}:{os.getpid()}")
-        return Done(work.call(*order) if isinstance(work, Arrival) else work(*order[1]))
+            return NotStarted(f"{socket.gethostname()}:{os.getpid()}")
+        if isinstance(work, UnpackedWork):
+            return Done(work.call(position, arguments))
+        return Done(work(*arguments))
     except BaseException as error:
         return Failure(error)

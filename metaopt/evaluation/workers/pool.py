@@ -11,14 +11,14 @@ from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 from metaopt.evaluation.failures import EvaluationTimeoutError, WorkerLostError
-from metaopt.evaluation.remote import Done, Failure, Lost, Missing, Order, Reply, Work
+from metaopt.evaluation.remote import Done, Failure, JobInput, NotStarted, Reply, Work, WorkerDied
 
 
-class Crew(abc.ABC):
-    """Workers that all hold one function."""
+class Backend(abc.ABC):
+    """Workers of one kind, which all hold the same function."""
 
     @abc.abstractmethod
-    def start(self, order: Order) -> Future[Any] | None:
+    def start(self, job: JobInput) -> Future[Any] | None:
         """Begin to call the function, or return None if no worker is ready."""
 
     def wait(self, futures: Collection[Future[Any]], seconds: float | None) -> None:
@@ -27,17 +27,17 @@ class Crew(abc.ABC):
 
     @abc.abstractmethod
     def collect(self, future: Future[Any]) -> Reply:
-        """What came of a future that is done."""
+        """Return the reply of a future that is done."""
 
     def kill(self, future: Future[Any]) -> None:
         """End a job as far as these workers allow."""
         future.cancel()
 
-    def expect(self, count: int) -> None:  # noqa: B027
-        """So many jobs wait for a worker."""
+    def set_demand(self, count: int) -> None:  # noqa: B027
+        """Note how many jobs wait for a worker, for a backend that can grow."""
 
-    def at_work(self) -> contextlib.AbstractContextManager[Any]:
-        """Surrounds each stretch of work."""
+    def running(self) -> contextlib.AbstractContextManager[Any]:
+        """Return the context in which the pool starts jobs and waits for them."""
         return contextlib.nullcontext()
 
     @abc.abstractmethod
@@ -45,84 +45,108 @@ class Crew(abc.ABC):
         """Release what was taken for the work."""
 
 
-Hire = Callable[[Work], Crew]
+BackendFactory = Callable[[Work], Backend]
 
 
 class Job(NamedTuple):
+    """One call of the workers' function."""
+
     label: Any  # what the caller knows it by
-    place: tuple[int, ...]  # in the run, which decides its random numbers
+    position: tuple[int, ...]  # in the run; it decides the job's random numbers
     arguments: tuple[Any, ...]
-    size: int = 1  # how many timeouts it may take
+    size: int = 1  # it may take so many times the timeout
     suspect: bool = False  # a worker died with it, so it runs while nothing else does
     deadline: float = math.inf
 
 
-Settle = Callable[[Job, Done | Failure], None]
+OnReply = Callable[[Job, Done | Failure], None]
 
 
 class Pool:
-    def __init__(self, crew: Crew, timeout: float | None = None) -> None:
-        self.crew, self.timeout = crew, timeout
+    """A queue of jobs, and the backend that does them."""
+
+    def __init__(self, backend: Backend, timeout: float | None = None) -> None:
+        self.backend = backend
+        self.timeout = timeout
         self.queue: deque[Job] = deque()
         self._running: dict[Future[Any], Job] = {}
 
     def run(
         self,
-        settle: Settle,
+        on_reply: OnReply,
         may_start: Callable[[], bool] = lambda: True,
         is_enough: Callable[[], bool] = lambda: False,
     ) -> None:
-        """Do the jobs in `queue`, and give each reply to `settle`, which may add to it.
+        """Do the jobs in `queue`, and give each reply to `on_reply`, which may add to the queue.
 
-        Jobs under way always finish: in this call, or in the next if this one `is_enough` before.
+        Jobs under way always finish: in this call, or in the next if `is_enough` ends this one first.
         """
-        with self.crew.at_work():
+        with self.backend.running():
             try:
                 while self._running or (self.queue and may_start()):
                     self._start_jobs(may_start)
                     if is_enough():
                         return
-                    self.crew.expect(len(self.queue))
-                    deadline = min((job.deadline for job in self._running.values()), default=math.inf)
-                    self.crew.wait(self._running, None if deadline == math.inf else max(deadline - time.monotonic(), 0))
-                    self._settle_jobs(settle)
+                    self.backend.set_demand(len(self.queue))
+                    self.backend.wait(self._running, self._seconds_to_deadline())
+                    self._collect_jobs(on_reply)
             except KeyboardInterrupt:
-                for future in [future for future in self._running if future.done()]:
-                    job, reply = self._running.pop(future), self.crew.collect(future)
-                    if isinstance(reply, Done):
-                        settle(job, reply)
+                self._collect_successes(on_reply)
                 raise
 
     def close(self) -> None:
+        """Cancel the jobs under way, and close the backend."""
         while self._running:
-            self._running.popitem()[0].cancel()
-        self.crew.close()
+            future, _ = self._running.popitem()
+            future.cancel()
+        self.backend.close()
 
     def _start_jobs(self, may_start: Callable[[], bool]) -> None:
+        """Start jobs from the front of the queue for as long as workers are ready."""
         while self.queue and may_start():
-            job, other = self.queue[0], next(iter(self._running.values()), None)
+            job = self.queue[0]
+            other = next(iter(self._running.values()), None)  # a suspect runs alone, so one look is enough
             if other is not None and (job.suspect or other.suspect):
                 return
-            if (future := self.crew.start((job.place, job.arguments))) is None:
+            future = self.backend.start((job.position, job.arguments))
+            if future is None:
                 return
             self.queue.popleft()
-            self._running[future] = job._replace(deadline=time.monotonic() + job.size * (self.timeout or math.inf))
+            allowed = job.size * (self.timeout or math.inf)
+            self._running[future] = job._replace(deadline=time.monotonic() + allowed)
 
-    def _settle_jobs(self, settle: Settle) -> None:
+    def _seconds_to_deadline(self) -> float | None:
+        """Return the time until the first running job times out, or None if none can."""
+        deadline = min((job.deadline for job in self._running.values()), default=math.inf)
+        return None if deadline == math.inf else max(deadline - time.monotonic(), 0)
+
+    def _collect_jobs(self, on_reply: OnReply) -> None:
+        """Take the replies of the jobs that are done, and kill the jobs that are past their deadline."""
         for future, job in list(self._running.items()):
             if future.done():
                 del self._running[future]
-                reply = self.crew.collect(future)
-                if isinstance(reply, Lost) and job.suspect:
-                    settle(
-                        job,
-                        Failure(WorkerLostError("its worker died twice, the second time with nothing else running")),
-                    )
-                elif isinstance(reply, Lost | Missing):
-                    self.queue.appendleft(job._replace(suspect=job.suspect or isinstance(reply, Lost)))
-                else:
-                    settle(job, reply)
+                self._deliver_or_retry(job, self.backend.collect(future), on_reply)
             elif self.timeout is not None and time.monotonic() >= job.deadline:
                 del self._running[future]
-                self.crew.kill(future)
-                settle(job, Failure(EvaluationTimeoutError(self.timeout)))
+                self.backend.kill(future)
+                on_reply(job, Failure(EvaluationTimeoutError(self.timeout)))
+
+    def _deliver_or_retry(self, job: Job, reply: Reply, on_reply: OnReply) -> None:
+        """Pass a reply on, or queue the job again if it never started or lost its worker for the first time."""
+        if isinstance(reply, NotStarted):
+            self.queue.appendleft(job)
+        elif not isinstance(reply, WorkerDied):
+            on_reply(job, reply)
+        elif job.suspect:
+            on_reply(job, Failure(WorkerLostError("its worker died twice, the second time with nothing else running")))
+        else:
+            self.queue.appendleft(job._replace(suspect=True))
+
+    def _collect_successes(self, on_reply: OnReply) -> None:
+        """Pass on the results that are already there, so that Ctrl-C does not lose them."""
+        done = [future for future in self._running if future.done()]
+        for future in done:
+            job = self._running.pop(future)
+            reply = self.backend.collect(future)
+            if isinstance(reply, Done):
+                on_reply(job, reply)

@@ -1,7 +1,8 @@
 """Packing a function for another process, with the user's own code in the state that it has here.
 
-A package is imported by the worker, and patched where it differs. A loose file travels by value, as a script does.
-cloudpickle would give each of its functions a private copy of their globals, so here they meet again in one module.
+A package is imported by the worker, and patched where it differs. A *loose file*, which is a module outside any
+package, travels by value, as a script does. cloudpickle would give each of its functions a private copy of their
+globals, so here they meet again in one module. `remote.unpacking` is the other end.
 """
 
 import contextlib
@@ -20,136 +21,183 @@ import cloudpickle
 
 from metaopt.evaluation.failures import ShippingError
 from metaopt.evaluation.origin import codes_in, contents, is_own_path, own_modules
-from metaopt.evaluation.remote import arrival, streams
-from metaopt.evaluation.remote.patches import Patch, Unsent, places
+from metaopt.evaluation.remote import streams, unpacking
+from metaopt.evaluation.remote.patches import Patch, Path, Unsent, patchable_values
 from metaopt.evaluation.remote.pickling import LOCKS, Pickler, global_of, is_global_generator
 
 # Code that uses one of these names may reach any module, or any global of one.
 _FINDS_MODULES = {"__import__", "import_module", "modules"}
 _FINDS_GLOBALS = {"globals", "eval", "exec", "load", "loads", "__subclasses__"}
+_LEFT_TO_WORKER = object()  # in place of a value that the worker makes by running the file
 _registry_lock = threading.Lock()
 
 
 def pack(value: Any) -> bytes:
+    """Return a function in the form that `UnpackedWork` reads, or raise a `ShippingError`."""
     modules = own_modules()
     imported = {name for name in modules if _is_in_package(name, modules)}
+    # An attempt may find loose files that the worker has to import after all, and is then made again.
     while True:
         shipment = _Shipment(modules, imported)
         with _by_value([module for module in shipment.loose.values() if vars(module).get("__file__")]):
-            body = shipment.pack(value)
+            function = shipment.pack(value)
         if not shipment.to_import:
             break
         imported |= shipment.to_import
-    folders = [os.path.abspath(folder) for folder in sys.path if is_own_path(folder)]
-    return pickle.dumps(
-        (dict(map(_basics, modules.values())), folders, streams.global_states(), imported, shipment.patches, body)
+    payload = unpacking.Payload(
+        locations={module.__name__: _location(module) for module in modules.values()},
+        folders=[os.path.abspath(folder) for folder in sys.path if is_own_path(folder)],
+        random_states=streams.global_states(),
+        imported=imported,
+        patches=shipment.patches,
+        function=function,
     )
+    return pickle.dumps(payload)
 
 
 class _Shipment:
+    """One attempt to pack a function. Of the user's `modules`, the worker imports those named in `imported`."""
+
     def __init__(self, modules: dict[str, ModuleType], imported: set[str]) -> None:
-        self.modules, self.imported = modules, imported
+        self.modules = modules
+        self.imported = imported
         self.loose = {name: module for name, module in modules.items() if name not in imported}
-        self.homes = {id(vars(module)): module for module in self.loose.values()}
+        self.loose_by_globals = {id(vars(module)): module for module in self.loose.values()}
         self.to_import: set[str] = set()  # loose files with code that only running them can make
         self.patches: dict[str, list[Patch]] = {}
-        self.reached: dict[str, None] = {}
-        self.finds_globals = False
-        # An object that is a global of an imported module must stay that one object.
-        self.globals = {
+        self.reached: dict[str, None] = {}  # the modules that the function may use, as an ordered set
+        self.needs_all_globals = False  # some code may look up a global of a loose file that no code names
+        # Module and name, by id. An object that is a global of an imported module must stay that one object.
+        self.imported_globals = {
             id(value): (name, key)
             for name in sorted(imported)
             for key, value in vars(modules[name]).items()
-            if not isinstance(value, type | FunctionType | ModuleType) and key[:2] != "__"
+            if not isinstance(value, type | FunctionType | ModuleType) and not key.startswith("__")
         }
-        self._faults: dict[int, tuple[Any, Exception | None]] = {}
+        # By id. The value is kept, so that no other gets its id.
+        self._errors: dict[int, tuple[Any, Exception | None]] = {}
 
     def pack(self, value: Any) -> bytes:
-        if (error := _Trial(self, strict=True).fault(value)) is not None:
+        """Return the pickle of `value`, and fill in `patches`. Both are void if `to_import` is not empty afterwards."""
+        error = _TrialPickler(self, strict=True).error_of(value)
+        if error is not None:
             raise ShippingError(self._culprit(value), error)
         if self.to_import:
             return b""
+        file = io.BytesIO()
         try:
-            _Packer(body := io.BytesIO(), self, is_main=True).dump(value)
-            while names := [
-                n for n in self.reached if n not in self.patches and (n in self.imported or self.finds_globals)
-            ]:
-                self.patches |= {name: list(self._patches(self.modules[name])) for name in names}
+            _PackingPickler(file, self, is_main=True).dump(value)
+            while names := self._unpatched():  # a patch may reach further modules
+                self.patches |= {name: self._patches(self.modules[name]) for name in names}
         except Exception as error:
             raise ShippingError("the objective", error) from error
-        return body.getvalue()
+        return file.getvalue()
 
     def reach(self, name: object) -> None:
-        """Take in a module, and all that is loaded of its package."""
-        if name in self.modules and name not in self.reached:
-            top = str(name).partition(".")[0]
-            self.reached |= {
-                n: None for n in self.modules if n == name or (n in self.imported and n.partition(".")[0] == top)
-            }
+        """Mark a module of the user's as reached, with all that is loaded of its package."""
+        if name not in self.modules or name in self.reached:
+            return
+        package = _top_level(str(name))
+        for other in self.modules:
+            if other == name or (other in self.imported and _top_level(other) == package):
+                self.reached[other] = None
 
-    def read(self, code: CodeType) -> None:
-        """Take in what a function may reach without naming it."""
+    def scan(self, code: CodeType) -> None:
+        """Mark what a function's code may reach by importing it or by looking it up."""
         for inner in codes_in(code):
             imports = [step.argval for step in dis.get_instructions(inner) if step.opname == "IMPORT_NAME"]
-            tops = {name.partition(".")[0] for name in imports if name} - sys.stdlib_module_names
+            packages = {_top_level(name) for name in imports if name} - sys.stdlib_module_names
             # A module that is not loaded yet may import any that is.
-            if _FINDS_MODULES.intersection(inner.co_names) or not tops <= sys.modules.keys():
+            imports_unloaded = not packages <= sys.modules.keys()
+            if imports_unloaded or _FINDS_MODULES.intersection(inner.co_names):
                 self.reached |= dict.fromkeys(self.modules)
-                self.finds_globals = True
-            for name in self.modules.keys() & {*imports, *tops}:
+                self.needs_all_globals = True
+            for name in self.modules.keys() & {*imports, *packages}:
                 self.reach(name)
-                self.finds_globals |= name in self.loose
-            self.finds_globals |= not _FINDS_GLOBALS.isdisjoint(inner.co_names)
+                if name in self.loose:
+                    self.needs_all_globals = True
+            if _FINDS_GLOBALS.intersection(inner.co_names):
+                self.needs_all_globals = True
 
-    def vetted(self, module: ModuleType, name: str, value: Any) -> Any:
-        """What to send. A global that cannot be sent may never be needed, so it ends the run only when it is used."""
-        if id(value) not in self._faults:
-            self._faults[id(value)] = value, _Trial(self).fault(value)
-        error = self._faults[id(value)][1]
+    def sendable(self, module: ModuleType, name: str, value: Any) -> Any:
+        """Return what to send for a global: its value, a stand-in, or `_LEFT_TO_WORKER`.
+
+        One that cannot be sent may never be needed, so it ends the run only when it is used.
+        """
+        if id(value) not in self._errors:
+            self._errors[id(value)] = value, _TrialPickler(self).error_of(value)
+        _, error = self._errors[id(value)]
         if _is_native(value) or (error is not None and _is_code(value)):
-            self.to_import.update({module.__name__} - self.imported)
-            return _LEFT
+            if module.__name__ not in self.imported:
+                self.to_import.add(module.__name__)
+            return _LEFT_TO_WORKER
         if error is None:
             return value
-        library = type(value).__module__.partition(".")[0]
-        for key, item in vars(sys.modules[library]).items() if library in sys.modules.keys() - self.modules else ():
-            if item is value:  # such as a library's one logger
-                return _Call(global_of, library, key)
-        return _Call(Unsent, f"{module.__name__.removeprefix('_metaopt_user_')}.{name}", str(error))
+        library = _top_level(type(value).__module__)
+        if library in sys.modules and library not in self.modules:
+            for key, item in vars(sys.modules[library]).items():
+                if item is value:  # such as a library's one logger
+                    return _CallOnLoad(global_of, library, key)
+        return _CallOnLoad(Unsent, f"{module.__name__.removeprefix('_metaopt_user_')}.{name}", str(error))
 
-    def _patches(self, module: ModuleType) -> Iterator[Patch]:
-        needed = set(self.to_import)
-        for path, value in places(module, deep=module.__name__ in self.imported):
-            name = ".".join(map(str, path))
-            if path[-1] == "__defaults__" and value:
-                items = tuple(self.vetted(module, name, item) for item in value)
-                sent = _LEFT if any(item is _LEFT for item in items) else items
-            else:
-                sent = self.vetted(module, name, value)
+    def _unpatched(self) -> list[str]:
+        """Return the reached modules that need patches and have none yet."""
+        lacking = [name for name in self.reached if name not in self.patches]
+        return lacking if self.needs_all_globals else [name for name in lacking if name in self.imported]
+
+    def _patches(self, module: ModuleType) -> list[Patch]:
+        """Return the patches that give a worker's module the state of this one."""
+        to_import_before = set(self.to_import)
+        patches = []
+        for path, value in patchable_values(module, deep=module.__name__ in self.imported):
+            sent = self._sendable_at(module, path, value)
             if isinstance(value, CodeType):
-                self.read(value)
-            if sent is not _LEFT:
-                packer, digest = _Packer(file := io.BytesIO(), self, is_main=False), b""
-                packer.dump(sent)
-                with contextlib.suppress(Exception):
-                    digest = b"" if packer.has_streams else Pickler().digest(value)
-                yield Patch(path, digest, file.getvalue())
-        self.to_import = needed  # no code names these, so they are no reason to run a file
+                self.scan(value)
+            if sent is not _LEFT_TO_WORKER:
+                patches.append(self._patch(path, value, sent))
+        self.to_import = to_import_before  # no code names these values, so they are no reason to run a file
+        return patches
+
+    def _sendable_at(self, module: ModuleType, path: Path, value: Any) -> Any:
+        """Return what to send for the value at a path. A function's defaults are judged one by one."""
+        name = ".".join(map(str, path))
+        if path[-1] != "__defaults__" or not value:
+            return self.sendable(module, name, value)
+        defaults = tuple(self.sendable(module, name, item) for item in value)
+        return _LEFT_TO_WORKER if any(item is _LEFT_TO_WORKER for item in defaults) else defaults
+
+    def _patch(self, path: Path, value: Any, sent: Any) -> Patch:
+        """Return the patch that puts `sent` at a path, unless the worker has the equal of `value` there."""
+        file = io.BytesIO()
+        pickler = _PackingPickler(file, self, is_main=False)
+        pickler.dump(sent)
+        digest = b""
+        if not pickler.has_streams:  # even an equal generator has to be replaced by a stream
+            with contextlib.suppress(Exception):
+                digest = Pickler().digest(value)
+        return Patch(path, digest, file.getvalue())
 
     def _culprit(self, value: Any) -> str:
-        """The name of the innermost thing in `value` that cannot be sent."""
+        """Return the name of the innermost thing in `value` that cannot be sent."""
         path: list[str] = []
         seen = {id(value)}
-        while True:
-            inside = ((name, item) for name, item in contents(value).items() if id(item) not in seen)
-            found = next((pair for pair in inside if _Trial(self, strict=True).fault(pair[1])), None)
-            if found is None:
-                return f"{'.'.join(path[-3:])}, in the objective," if path else "the objective"
-            path.append(found[0])
-            seen.add(id(value := found[1]))
+        while found := self._unsendable_part(value, seen):
+            name, value = found
+            path.append(name)
+            seen.add(id(value))
+        return f"{'.'.join(path[-3:])}, in the objective," if path else "the objective"
+
+    def _unsendable_part(self, value: Any, seen: set[int]) -> tuple[str, Any] | None:
+        """Return the name and value of the first thing in `value` that cannot be sent and is not in `seen`."""
+        for name, item in contents(value).items():
+            if id(item) not in seen and _TrialPickler(self, strict=True).error_of(item):
+                return name, item
+        return None
 
 
-class _Sender(Pickler):
+class _ShipmentPickler(Pickler):
+    """A pickler that knows which of the user's files travel by value."""
+
     def __init__(self, file: Any, shipment: _Shipment) -> None:
         super().__init__(file)
         self.shipment = shipment
@@ -158,7 +206,7 @@ class _Sender(Pickler):
         return cached.__module__ in (*self.shipment.loose, "__main__") or super().copies_cache(cached)
 
 
-class _Trial(_Sender):
+class _TrialPickler(_ShipmentPickler):
     """Finds out whether one value can be sent, apart from the user's modules that it leads to.
 
     `strict` is for the objective and its arguments, where a lock is meant to be shared.
@@ -169,9 +217,10 @@ class _Trial(_Sender):
         self.strict = strict
 
     def write(self, data: Any) -> None:
-        """Nothing is kept."""
+        """Drop the pickled bytes."""
 
-    def fault(self, value: Any) -> Exception | None:
+    def error_of(self, value: Any) -> Exception | None:
+        """Return the error that pickling `value` raises, or None."""
         try:
             self.dump(value)
         except Exception as error:
@@ -179,66 +228,97 @@ class _Trial(_Sender):
         return None
 
     def reducer_override(self, value: Any) -> Any:
+        """Put a list in the place of what travels in another way, so that only the rest is tried."""
         shipment = self.shipment
-        if isinstance(value, ModuleType) or (
-            self.strict and (id(value) in shipment.globals or self._is_own_code(value))
-        ):
+        if isinstance(value, ModuleType):
             return list, ()
-        if type(value) is FunctionType and id(value.__globals__) in shipment.homes:
-            return list, (), None, iter(contents(value, with_globals=False).values())
-        return NotImplemented if self.strict and type(value) in LOCKS else super().reducer_override(value)
+        if self.strict and id(value) in shipment.imported_globals:
+            return list, ()
+        if self.strict and (module := self._defining_file(value)) is not None:
+            shipment.sendable(module, str(value.__name__), value)  # the file is imported if that is the only way
+            return list, ()
+        if type(value) is FunctionType and id(value.__globals__) in shipment.loose_by_globals:
+            items = contents(value, with_globals=False).values()
+            return list, (), None, iter(items)
+        if self.strict and type(value) in LOCKS:
+            return NotImplemented  # so pickle refuses it
+        return super().reducer_override(value)
 
-    def _is_own_code(self, value: Any) -> bool:
-        """Whether it is a class or function of a loose file, which is imported if that is the only way to have it."""
-        module = self.shipment.loose.get(getattr(value, "__module__", "") if callable(value) else "")
+    def _defining_file(self, value: Any) -> ModuleType | None:
+        """Return the loose file that has this class or function at its top level, or None."""
+        module_name = getattr(value, "__module__", "") if callable(value) else ""
+        module = self.shipment.loose.get(module_name)
         name = str(getattr(value, "__name__", ""))
-        if module is None or vars(module).get(name) is not value:
-            return False
-        self.shipment.vetted(module, name, value)
-        return True
+        return module if module is not None and vars(module).get(name) is value else None
 
 
-class _Packer(_Sender):
-    """The main one packs the objective with the globals that it names. Each patch has one of its own."""
+class _PackingPickler(_ShipmentPickler):
+    """Writes what is sent, and marks the modules that it reaches.
+
+    The main one packs the objective with the globals that it names. Each patch has one of its own.
+    """
 
     def __init__(self, file: Any, shipment: _Shipment, is_main: bool) -> None:
         super().__init__(file, shipment)
-        self.is_main, self.has_streams = is_main, False
+        self.is_main = is_main
+        self.has_streams = False
 
     def reducer_override(self, value: Any) -> Any:
+        """Return how the worker rebuilds an imported global, a random generator, a loose file or its function."""
         shipment = self.shipment
-        if self.is_main and id(value) in shipment.globals:
-            shipment.reach(shipment.globals[id(value)][0])
-            return global_of, shipment.globals[id(value)]
+        if self.is_main and id(value) in shipment.imported_globals:
+            module_name, name = shipment.imported_globals[id(value)]
+            shipment.reach(module_name)
+            return global_of, (module_name, name)
         if type(value) in streams.KINDS and not is_global_generator(value):
             self.has_streams = True
-            return arrival.stream, (pickle.dumps(value),)
+            return unpacking.stream_generator, (pickle.dumps(value),)
         if isinstance(value, ModuleType):
             shipment.reach(value.__name__)
             if shipment.loose.get(value.__name__) is value:
-                return arrival.module, _basics(value), self._state(value, vars(value)), None, None, arrival.fill
+                return self._reduce_loose_file(value)
         shipment.reach(getattr(value, "__module__", None) if callable(value) else type(value).__module__)
         reduced = super().reducer_override(value)
-        if type(value) is FunctionType and reduced is not NotImplemented:
-            shipment.read(value.__code__)
-            if (module := shipment.homes.get(id(value.__globals__))) is not None:
-                make, (code, _, *arguments), (attributes, slots), *rest = reduced
-                slots["__globals__"] = self._state(module, slots["__globals__"])
-                return make, (code, _Call(arrival.namespace, *_basics(module)), *arguments), (attributes, slots), *rest
+        if type(value) is FunctionType and reduced is not NotImplemented:  # it goes by value
+            shipment.scan(value.__code__)
+            module = shipment.loose_by_globals.get(id(value.__globals__))
+            if module is not None:
+                return self._with_shared_globals(reduced, module)
         return reduced
 
-    def _state(self, module: ModuleType, names: dict[str, Any]) -> dict[str, Any]:
+    def _reduce_loose_file(self, module: ModuleType) -> Any:
+        """Return the reduction of a loose file: an empty module, and the globals to set in it."""
+        arguments = module.__name__, _location(module)
+        state = self._globals_to_send(module, vars(module))
+        return unpacking.loose_module, arguments, state, None, None, unpacking.set_globals
+
+    def _with_shared_globals(self, reduced: Any, module: ModuleType) -> Any:
+        """Return cloudpickle's reduction of a function, changed so that its globals are those of its loose file."""
+        make, arguments, state, *rest = reduced
+        code, _private_globals, *other_arguments = arguments
+        _attributes, slots = state
+        slots["__globals__"] = self._globals_to_send(module, slots["__globals__"])
+        shared_globals = _CallOnLoad(unpacking.loose_globals, module.__name__, _location(module))
+        return make, (code, shared_globals, *other_arguments), state, *rest
+
+    def _globals_to_send(self, module: ModuleType, values: dict[str, Any]) -> dict[str, Any]:
+        """Return what to send for these globals of a loose file."""
         if not self.is_main:  # they get patches of their own
             self.shipment.reach(module.__name__)
-            self.shipment.finds_globals = True
+            self.shipment.needs_all_globals = True
             return {}
-        own = {name: value for name, value in names.items() if name[:2] != "__" or name in ("__all__", "__doc__")}
-        state = {name: self.shipment.vetted(module, name, value) for name, value in own.items()}
-        return {name: value for name, value in state.items() if value is not _LEFT}
+        to_send = {}
+        for name, value in list(values.items()):
+            if name.startswith("__") and name not in ("__all__", "__doc__"):
+                continue
+            sent = self.shipment.sendable(module, name, value)
+            if sent is not _LEFT_TO_WORKER:
+                to_send[name] = sent
+        return to_send
 
 
-class _Call:
-    """Arrives as the result of a call."""
+class _CallOnLoad:
+    """An object that is unpickled as the result of a call."""
 
     def __init__(self, function: Any, *arguments: Any) -> None:
         self.reduced = function, arguments
@@ -247,37 +327,48 @@ class _Call:
         return self.reduced
 
 
-_LEFT = object()  # to the worker, which makes it by running the file
+def _top_level(module_name: str) -> str:
+    return module_name.partition(".")[0]
 
 
-def _basics(module: ModuleType) -> tuple[str, dict[str, Any]]:
-    basics = {name: vars(module)[name] for name in ("__file__", "__package__") if name in vars(module)}
-    return module.__name__, basics | ({"__path__": list(module.__path__)} if "__path__" in vars(module) else {})
+def _location(module: ModuleType) -> dict[str, Any]:
+    """Return the attributes that say where a module lies."""
+    attributes = vars(module)
+    location: dict[str, Any] = {name: attributes[name] for name in ("__file__", "__package__") if name in attributes}
+    if "__path__" in attributes:
+        location["__path__"] = list(module.__path__)
+    return location
 
 
 def _is_in_package(name: str, modules: dict[str, ModuleType]) -> bool:
-    """A folder without `__init__.py` only holds loose files."""
-    names = name.split(".")
-    parents = [vars(modules[key]) for end in range(len(names)) if (key := ".".join(names[: end + 1])) in modules]
-    return any("__path__" in parent and parent.get("__file__") for parent in parents)
+    """Whether a module is a package or lies in one. A folder without `__init__.py` only holds loose files."""
+    while name:
+        attributes = vars(modules[name]) if name in modules else {}
+        if "__path__" in attributes and attributes.get("__file__"):
+            return True
+        name = name.rpartition(".")[0]
+    return False
 
 
 def _is_code(value: Any) -> bool:
+    """Whether this is a class, a function, a descriptor or a decorated function."""
     return isinstance(value, type | FunctionType) or hasattr(type(value), "__get__") or "__wrapped__" in dir(value)
 
 
 def _is_native(value: Any) -> bool:
-    """A library of ctypes or cffi, one of its functions, or a type for it."""
+    """Whether this is a library of ctypes or cffi, one of its functions, or a type for it."""
     kind = type(value)
     is_ctypes = issubclass(kind, ctypes.CDLL) or type(kind) is type(ctypes.CFUNCTYPE(None))
-    return is_ctypes or str(kind.__module__).partition(".")[0] in ("_ctypes", "cffi", "_cffi_backend")
+    return is_ctypes or _top_level(str(kind.__module__)) in ("_ctypes", "cffi", "_cffi_backend")
 
 
 @contextlib.contextmanager
 def _by_value(modules: list[ModuleType]) -> Iterator[None]:
+    """Have cloudpickle pickle the code of these modules by value, within the `with` block."""
     with _registry_lock, contextlib.ExitStack() as stack:
         registered = cloudpickle.cloudpickle.list_registry_pickle_by_value()
-        for module in [module for module in modules if module.__name__ not in registered]:
-            cloudpickle.register_pickle_by_value(module)
-            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        for module in modules:
+            if module.__name__ not in registered:
+                cloudpickle.register_pickle_by_value(module)
+                stack.callback(cloudpickle.unregister_pickle_by_value, module)
         yield

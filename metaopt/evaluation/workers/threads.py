@@ -24,19 +24,22 @@ def thread_share(workers: int) -> int:
 
 
 def thread_environment(workers: int) -> dict[str, str]:
-    """Variables for a new worker and the programs that it runs. A lower limit of the user's stands."""
-
-    def stated(name: str) -> int:
-        text = os.environ.get(name) or os.environ.get("OMP_NUM_THREADS", "")
-        return int(text) if text.isdecimal() and int(text) else share
-
+    """Return the environment variables that limit a new worker's threads. A lower limit of the user's stands."""
     share = thread_share(workers)
-    return {name: str(min(stated(name), share)) for name in _VARIABLES}
+
+    def limit(name: str) -> int:
+        stated = os.environ.get(name) or os.environ.get("OMP_NUM_THREADS", "")
+        if stated.isdecimal() and int(stated) > 0:
+            return min(int(stated), share)
+        return share
+
+    return {name: str(limit(name)) for name in _VARIABLES}
 
 
 @contextlib.contextmanager
-def at_most(threads: int, controller: ThreadpoolController) -> Iterator[None]:
-    """Lower the limit of the libraries that are already loaded, for a while."""
+def limit_threads(threads: int, controller: ThreadpoolController) -> Iterator[None]:
+    """Lower the thread limit of the libraries that are already loaded, within the `with` block."""
     above = [library.filepath for library in controller.lib_controllers if (library.num_threads or 0) > threads]
-    with controller.select(filepath=above).limit(limits=threads) if above else contextlib.nullcontext():
+    limit = controller.select(filepath=above).limit(limits=threads) if above else contextlib.nullcontext()
+    with limit:
         yield

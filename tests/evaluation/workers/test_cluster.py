@@ -84,7 +84,7 @@ def test_a_cluster_gives_the_same_run_while_its_workers_die(dask, tmp_path, cli,
         )
         assert trace(metaopt.minimize(model, BOX, workers=client, on_error="skip", **RUN)) == trace(expected)
         assert sorted(Counter((tmp_path / "loads").read_text().split()).values()) == [1, 1, 1]
-        assert list(client.run(lambda: len(remote._held)).values()) == [0]
+        assert list(client.run(lambda: len(remote._stored)).values()) == [0]
 
         def kill_one(result):
             if result.nit == 1:

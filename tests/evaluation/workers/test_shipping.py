@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import metaopt
-from metaopt.evaluation.remote.arrival import Arrival
+from metaopt.evaluation.remote.unpacking import UnpackedWork
 from metaopt.evaluation.workers.shipping import pack
 
 BOX = [(0.0, 1.0)]
@@ -165,8 +165,8 @@ def test_each_evaluation_has_its_own_random_numbers_whichever_worker_gets_it():
 
 def test_a_generator_that_is_only_copied_stays_a_fixed_seed():
     template = np.random.RandomState(0)
-    arrival, found = Arrival(pack(lambda: copy.deepcopy(template).rand())), []
-    thread = threading.Thread(target=lambda: found.extend(arrival.call((place,), ()) for place in range(2)))
+    unpacked, found = UnpackedWork(pack(lambda: copy.deepcopy(template).rand())), []
+    thread = threading.Thread(target=lambda: found.extend(unpacked.call((place,), ()) for place in range(2)))
     thread.start()
     thread.join()
     assert found == [copy.deepcopy(template).rand()] * 2

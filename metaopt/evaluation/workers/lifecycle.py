@@ -13,17 +13,17 @@ from typing import NoReturn
 import loky.backend.resource_tracker
 import psutil
 
-GRACE = 1.0  # seconds in which a dismissed evaluation may clean up
+GRACE_PERIOD = 1.0  # seconds in which a terminated evaluation may clean up
 _WATCH_INTERVAL = 0.2
 
 _launching = threading.Lock()
 _busy = threading.Event()
-_dismissed = threading.Event()
+_terminating = threading.Event()
 
 
 @contextlib.contextmanager
 def launching() -> Iterator[None]:
-    """Surrounds the start of workers, in a thread of its own."""
+    """Set this process up to start workers within the `with` block, which must run in a thread of its own."""
     if hasattr(signal, "pthread_sigmask"):
         # A worker inherits the block, so Ctrl-C waits for its handler. Starting a tracker would lift the block.
         multiprocessing.resource_tracker.ensure_running()
@@ -32,38 +32,40 @@ def launching() -> Iterator[None]:
     # A process of a Pool or of Dask may have no children, lest it leave orphans. Ours end with their parent.
     process = multiprocessing.current_process()
     with _launching:
-        daemon, process.daemon = process.daemon, False
+        was_daemon = process.daemon
+        process.daemon = False
         try:
             yield
         finally:
-            process.daemon = daemon
+            process.daemon = was_daemon
 
 
 def become_worker(parent: int) -> None:
-    """The initializer of a worker process."""
+    """Install a worker process's signal handlers, and make it end when its parent does."""
     # Ctrl-C is the parent's to handle. Unlike SIG_IGN, a handler is not inherited by programs.
     signal.signal(signal.SIGINT, lambda *_: None)
     if hasattr(signal, "pthread_sigmask"):
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
-    signal.signal(signal.SIGTERM, _dismiss)
+    signal.signal(signal.SIGTERM, _on_terminate)
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, _dismiss)
-    threading.Thread(target=_watch, args=(parent,), daemon=True).start()
+        signal.signal(signal.SIGHUP, _on_terminate)
+    threading.Thread(target=_watch_parent, args=(parent,), daemon=True).start()
 
 
 @contextlib.contextmanager
 def working() -> Iterator[None]:
-    """Work whose `finally` blocks get to run if the worker is dismissed."""
+    """Mark the `with` block as work whose `finally` clauses get to run if the worker is terminated."""
     _busy.set()
     try:
         yield
     finally:
         _busy.clear()
-        if _dismissed.is_set():
-            _leave()
+        if _terminating.is_set():
+            _exit()
 
 
 def descendants(pid: int) -> list[psutil.Process]:
+    """Return the children of a process, their children, and so on; none if it is gone."""
     try:
         return list(psutil.Process(pid).children(recursive=True))
     except psutil.NoSuchProcess:
@@ -71,20 +73,23 @@ def descendants(pid: int) -> list[psutil.Process]:
 
 
 def kill_all(processes: Iterable[psutil.Process]) -> None:
+    """Kill those of these processes that can be killed."""
     for process in processes:
         with contextlib.suppress(psutil.Error):
             process.kill()
 
 
-def _dismiss(*_: object) -> None:
+def _on_terminate(*_: object) -> None:
+    """Handle a signal to end: exit at once if idle, and otherwise unwind the evaluation first."""
     if not _busy.is_set():
-        _leave()
-    if not _dismissed.is_set():
-        _dismissed.set()
+        _exit()
+    if not _terminating.is_set():
+        _terminating.set()
         raise SystemExit("the worker was dismissed")
 
 
-def _leave() -> NoReturn:
+def _exit() -> NoReturn:
+    """End this process and all that it started."""
     try:
         kill_all(descendants(os.getpid()))
         sys.stdout.flush()
@@ -92,11 +97,12 @@ def _leave() -> NoReturn:
         os._exit(1)
 
 
-def _watch(pid: int) -> None:
+def _watch_parent(pid: int) -> None:
+    """Wait until the parent is gone, and then end this process."""
     with contextlib.suppress(psutil.NoSuchProcess):
         parent = psutil.Process(pid)
         while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
             time.sleep(_WATCH_INTERVAL)
     os.kill(os.getpid(), signal.SIGTERM)
-    time.sleep(GRACE)
-    _leave()
+    time.sleep(GRACE_PERIOD)
+    _exit()
