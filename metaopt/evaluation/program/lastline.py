@@ -10,23 +10,36 @@ _PAIR = re.compile(r"""[\s,;]*([^\s,;=]+)\s*=\s*(\[[^\]]*\]|"[^"]*"|[^\s,;=]++(?
 
 
 def read_line(line: str) -> float | dict[str, Any] | None:
-    """None if it is none of those."""
+    """Return the number or the named outputs in a line, or None if it has none of the three forms."""
     if line.startswith("{"):
-        with contextlib.suppress(ValueError, RecursionError):
+        try:
             return dict(json.loads(line))
-        return None
-    if "=" not in line:
-        return number if isinstance(number := _value(line), float) else None
-    outputs: dict[str, Any] = {}
-    line, at = line.rstrip(",; \t"), 0
-    while at < len(line):
-        if (pair := _PAIR.match(line, at)) is None or pair[1] in outputs:
+        except (ValueError, RecursionError):
             return None
-        outputs[pair[1]], at = _value(pair[2] or ""), pair.end()
+    if "=" in line:
+        return _pairs(line.rstrip(",; \t"))
+    number = _value(line)
+    return number if isinstance(number, float) else None
+
+
+def _pairs(line: str) -> dict[str, Any] | None:
+    """Return the `name=value` pairs, or None if the line holds anything else or a name comes twice."""
+    outputs: dict[str, Any] = {}
+    position = 0
+    while position < len(line):
+        pair = _PAIR.match(line, position)
+        if pair is None:
+            return None
+        name, text = pair.groups(default="")
+        if name in outputs:
+            return None
+        outputs[name] = _value(text)
+        position = pair.end()
     return outputs
 
 
 def _value(text: str) -> Any:
+    """Return a value as a float or a list of floats if it reads as one, and otherwise as text."""
     if text.startswith("["):
         items = [_value(item) for item in re.findall(r"[^\s,;\[\]]+", text)]
         return items if all(isinstance(item, float) for item in items) else text

@@ -14,39 +14,58 @@ _NUMBER_TYPES = tuple("bdeEfFgGnoxX%")
 
 
 class Placeholders:
-    """Only the variables' names count, and `{{name}}` stands for the text `{name}`. All other braces stay."""
+    """Finds and fills in the variables in a text.
+
+    Only the variables' names count, and `{{name}}` stands for the text `{name}`. All other braces stay.
+    """
 
     def __init__(self, variables: Mapping[str, Variable], in_file: bool = False) -> None:
-        """In a file, `${name}` is a script's own variable, and `{name: 1}` its own data."""
+        """With `in_file`, `${name}` is left alone as a script's own variable, and `{name: 1}` as its own data."""
         self.variables = variables
-        dollar, data = (r"(?<!\$)", r"(?! [\d.]*\})") if in_file else ("", "")
-        inside = rf"(?:{'|'.join(map(re.escape, variables))})(?::{data}[^{{}}\r\n]{{0,40}})?"
-        self._pattern = re.compile(rf"\{{(\{{{inside}\}})\}}|{dollar}\{{({inside})\}}")
+        not_after_dollar = r"(?<!\$)" if in_file else ""
+        not_data = r"(?! [\d.]*\})" if in_file else ""
+        names = "|".join(map(re.escape, variables))
+        field = rf"(?:{names})(?::{not_data}[^{{}}\r\n]{{0,40}})?"  # name or name:spec
+        self._pattern = re.compile(rf"\{{(?P<escaped>\{{{field}\}})\}}|{not_after_dollar}\{{(?P<field>{field})\}}")
 
     def find(self, text: str, where: str) -> list[str] | None:
-        """The variables that a text uses, whose formats must suit them; None if there is nothing to fill in."""
-        found = list(dict.fromkeys(self._pattern.findall(text)))
-        for field in filter(None, (field for _, field in found)):
-            variable = self.variables[name := field.partition(":")[0]]
-            try:
-                for value in _samples(variable):
-                    _formatted(value, field.partition(":")[2])
-            except (ValueError, MemoryError) as error:
-                raise UsageError(
-                    f"{{{field}}} in {where} cannot show {name}: {error}; write {{{{{field}}}}} for plain braces"
-                ) from None
-        return [field.partition(":")[0] for _, field in found if field] if found else None
+        """Return the variables that a text uses, or None if `fill` would leave it as it is.
+
+        A format that does not suit its variable is an error, which calls the text `where`.
+        """
+        matches = dict.fromkeys(self._pattern.findall(text))
+        if not matches:
+            return None
+        return [self._checked_name(field, where) for _, field in matches if field]
 
     def fill(self, text: str, values: Mapping[str, Any]) -> str:
-        """A float without a format reads back as the same float. Without a value, a conditional variable is empty."""
+        """Return the text with these values filled in.
+
+        A float without a format reads back as the same float. A conditional variable without a value is empty.
+        """
 
         def replace(match: re.Match[str]) -> str:
-            name, _, spec = (match[2] or "").partition(":")
-            if match[1] or name in values:
-                return match[1] or _formatted(values[name], spec)
+            if match["escaped"]:
+                return match["escaped"]
+            name, _, spec = match["field"].partition(":")
+            if name in values:
+                return _formatted(values[name], spec)
             return "" if self.variables[name].when else match[0]
 
         return self._pattern.sub(replace, text)
+
+    def _checked_name(self, field: str, where: str) -> str:
+        """Return the name in `name:spec`, after checking that the spec can show that variable's values."""
+        name, _, spec = field.partition(":")
+        variable = self.variables[name]
+        try:
+            for value in _samples(variable):
+                _formatted(value, spec)
+        except (ValueError, MemoryError) as error:
+            raise UsageError(
+                f"{{{field}}} in {where} cannot show {name}: {error}; write {{{{{field}}}}} for plain braces"
+            ) from None
+        return name
 
 
 def _samples(variable: Variable) -> Sequence[Any]:
@@ -57,10 +76,12 @@ def _samples(variable: Variable) -> Sequence[Any]:
 
 
 def _formatted(value: Any, spec: str) -> str:
+    """Return a variable's value as text in the format `spec`."""
     if isinstance(value, list):  # an order, whose format is what stands between the items
-        if any(map(str.isalnum, between := spec.replace("\\n", "\n").replace("\\t", "\t"))):
+        separator = spec.replace("\\n", "\n").replace("\\t", "\t")
+        if any(map(str.isalnum, separator)):
             raise ValueError("the format of an order is its separator, such as a space, ; or \\n")
-        return (between or ",").join(map(str, value))
+        return (separator or ",").join(map(str, value))
     if isinstance(value, str) and spec.endswith(_NUMBER_TYPES):  # a choice is text as it was typed
         with contextlib.suppress(ValueError):
             value = int(value) if value.lstrip("+-").isdecimal() else float(value)
