@@ -9,7 +9,7 @@ from typing import Any
 
 from metaopt.errors import shorten
 from metaopt.evaluation.origin import is_own_module
-from metaopt.journal.fingerprint import digest, fingerprint
+from metaopt.journal.fingerprint import argument_of, digest, fingerprint
 from metaopt.problem.choices import Choice
 from metaopt.problem.constraints import Constraints
 from metaopt.problem.statement import Problem
@@ -23,41 +23,56 @@ _LABELS = {
 
 
 def identify(objective: Any, constraints: Constraints) -> dict[str, Any]:
-    """Facts for a journal. `objective` is a `Problem`, or what an `Optimizer` was given."""
+    """Return the facts by which a journal knows an objective: a `Problem`, or what an `Optimizer` was given."""
     is_problem = isinstance(objective, Problem)
     functions = [objective.fun, objective.value_and_gradient, objective.jac] if is_problem else [objective]
-    variables = constraints.space.variables or {}
+    functions += [item.fun for item in constraints.items if item.fun]
+    space = constraints.space
+    choices = {name: variable for name, variable in (space.variables or {}).items() if isinstance(variable, Choice)}
     return {
         "problem": objective.name if is_problem else "",
         "version": None if is_problem or callable(objective) else steady(repr(objective)),
         "limits": digest(constraints.signature),
         # What to call each option of a `Choice`, which a point holds by position.
-        "options": {name: list(map(label_of, v.options)) for name, v in variables.items() if isinstance(v, Choice)},
-        "orders": {name: list(map(item_label, v.items)) for name, v in constraints.space.permutations.items()},
-        "code": fingerprint(*functions, *(item.fun for item in constraints.items if item.fun)),
+        "options": {name: list(map(label_of, choice.options)) for name, choice in choices.items()},
+        "orders": {name: list(map(item_label, order.items)) for name, order in space.permutations.items()},
+        "code": fingerprint(*functions),
         "python": ".".join(platform.python_version_tuple()[:2]),
     }
 
 
 def differences(then: Mapping[str, Any], now: Mapping[str, Any], objective: Any) -> list[str]:
-    """The names of what has changed."""
-    changed = [label for name, label in _LABELS.items() if then.get(name, now[name]) != now[name]]
-    changed += [
-        f"the options of {name}" for name, labels in now["options"].items() if then["options"].get(name) != labels
-    ]
-    earlier, orders = then.get("orders", {}), now["orders"]
-    changed += [f"the items of {name}" for name in earlier | orders if earlier.get(name) != orders.get(name)]
-    if "code" not in then:
-        return changed + ["objective="] * _differs_from_format_1(then, now, objective)
-    # An edit takes one digest away and brings another. Code that is only now in reach may have been made on first use.
-    gone, new = (one["code"].keys() - other["code"].keys() for one, other in ((then, now), (now, then)))
-    if then["python"] == now["python"] and gone and new:
-        changed += [f"the code of {name}" for name in sorted({then["code"][key] for key in gone})]
+    """Return the names of what differs between a journal's facts and those from `identify`."""
+    changed = [label for name, label in _LABELS.items() if name in then and then[name] != now[name]]
+    for name, labels in now["options"].items():
+        if then["options"].get(name) != labels:
+            changed.append(f"the options of {name}")
+    old_orders = then.get("orders", {})
+    for name in old_orders | now["orders"]:
+        if old_orders.get(name) != now["orders"].get(name):
+            changed.append(f"the items of {name}")
+    if "code" in then:
+        changed += [f"the code of {name}" for name in _edited_functions(then, now)]
+    elif _differs_from_format_1(then, now, objective):
+        changed.append("objective=")
     return changed
 
 
+def _edited_functions(then: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    """Return the names of the functions whose code has changed; none under another minor version of Python."""
+    gone = then["code"].keys() - now["code"].keys()
+    new = now["code"].keys() - then["code"].keys()
+    # An edit takes one digest away and brings another. Code that only came or only went may be made on first use.
+    if then["python"] == now["python"] and gone and new:
+        return sorted({then["code"][key] for key in gone})
+    return []
+
+
 def _differs_from_format_1(then: Mapping[str, Any], now: Mapping[str, Any], objective: Any) -> bool:
-    """For what an `Optimizer` was given. Format 1 has the digest of a name, or of a function's own instructions."""
+    """Whether what an `Optimizer` was given differs from what a journal of format 1 recorded.
+
+    That format has the digest of a name, or of a function's own instructions.
+    """
     if isinstance(objective, FunctionType) and is_own_module(objective.__module__) and then["python"] == now["python"]:
         objective = list(_format_1_instructions(objective.__code__))
     elif objective is not None and not isinstance(objective, str):
@@ -66,23 +81,29 @@ def _differs_from_format_1(then: Mapping[str, Any], now: Mapping[str, Any], obje
 
 
 def _format_1_instructions(code: CodeType) -> Iterator[tuple[str, str]]:
-    def text(value: Any) -> str:
-        items = [text(item) for item in value] if type(value) in (tuple, frozenset) else None
-        if items is None and not isinstance(value, int | float | complex | str | bytes | NoneType | EllipsisType):
-            return ascii((getattr(value, "__qualname__", ""), []))
-        return ascii(value if items is None else items if type(value) is tuple else sorted(items))
-
+    """Yield a function's parameters and instructions as format 1 digested them."""
     yield "parameters", ascii(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
     for step in dis.get_instructions(code):
-        argument = code.co_consts[step.arg or 0] if step.opname == "KW_NAMES" else step.argval
+        argument = argument_of(step, code)
         if isinstance(argument, CodeType):
             yield from _format_1_instructions(argument)
         else:
-            yield step.opname, argument if step.opcode in dis.hasname else text(argument)
+            yield step.opname, argument if step.opcode in dis.hasname else _format_1_text(argument)
+
+
+def _format_1_text(value: Any) -> str:
+    """Return an instruction's argument as format 1 wrote it."""
+    if type(value) is tuple:
+        return ascii([_format_1_text(item) for item in value])
+    if type(value) is frozenset:
+        return ascii(sorted(_format_1_text(item) for item in value))
+    if isinstance(value, int | float | complex | str | bytes | NoneType | EllipsisType):
+        return ascii(value)
+    return ascii((getattr(value, "__qualname__", ""), []))
 
 
 def steady(text: str) -> str:
-    """Text without the addresses of objects."""
+    """Return the text without the addresses of objects, which differ from one process to the next."""
     return re.sub(r" at 0x[0-9a-fA-F]+", "", text)
 
 
@@ -92,4 +113,5 @@ def item_label(item: Any) -> Any:
 
 
 def label_of(option: Any) -> str:
+    """Return what a journal calls an option of a `Choice`."""
     return option if isinstance(option, str) else steady(shorten(option, 200))
