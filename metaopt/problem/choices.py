@@ -6,7 +6,7 @@ import operator
 from collections.abc import Iterable
 from inspect import ismodule
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -18,7 +18,7 @@ from metaopt.toolkit.arrays import Array
 
 MAX_OPTIONS = 1_000_000
 _MAX_NESTING = 6
-_HOLDERS = (dict, list, tuple, set, frozenset)
+_CONTAINERS = (dict, list, tuple, set, frozenset)
 
 
 def check_options(options: Any) -> Any:
@@ -31,16 +31,21 @@ def check_options(options: Any) -> Any:
                     f"an option cannot hold {shorten(item)}, which would not be searched; "
                     "make that a variable of its own beside the choice"
                 )
-        holders = [
-            vars(item) if hasattr(item, "__dict__") and not callable(item) and not ismodule(item) else item
-            for item in level
-        ]
-        inner = (item.values() if isinstance(item, dict) else item for item in holders if isinstance(item, _HOLDERS))
-        level = list(islice(chain.from_iterable(inner), MAX_OPTIONS))
+        level = list(islice(chain.from_iterable(map(_items_in, level)), MAX_OPTIONS))
     return options
 
 
+def _items_in(value: Any) -> Iterable[Any]:
+    """Return the attributes of a plain object, the values of a dict, or the items of another container."""
+    if hasattr(value, "__dict__") and not callable(value) and not ismodule(value):
+        value = vars(value)
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, _CONTAINERS) else ()
+
+
 def _options(options: Iterable[Any]) -> tuple[Any, ...]:
+    """Return the options of a `Choice` as a tuple, or raise a `UsageError`."""
     # A set's order differs between processes, which would break the seed's promise.
     ordered = isinstance(options, Iterable) and not isinstance(options, str | bytes | set | frozenset)
     listed = tuple(islice(options, MAX_OPTIONS + 1)) if ordered else ()
@@ -50,6 +55,13 @@ def _options(options: Iterable[Any]) -> tuple[Any, ...]:
         raise UsageError(f"Choice needs a list of at least one option, got {shorten(options)}")
     check_options(listed)
     return listed
+
+
+class _Sorting(NamedTuple):
+    """The order of options by size, both ways."""
+
+    positions: Array  # in `options`, by rank
+    ranks: Array  # by position
 
 
 @attrs.frozen(slots=False)
@@ -63,34 +75,38 @@ class Choice(Variable):
     options: tuple[Any, ...] = attrs.field(converter=_options)
     ordered: bool | None = attrs.field(default=None, kw_only=True, repr=False)
     when: When = when_field()
-    integer, low = True, 0
-    high = property(lambda self: len(self.options) - 1)
+    integer = True
+    low = 0
 
     def __attrs_post_init__(self) -> None:
         if self.ordered is not None:
             check_flag("ordered", self.ordered)
 
     @property
+    def high(self) -> int:
+        return len(self.options) - 1
+
+    @property
     def unordered(self) -> bool:
         return not (self.ordered or self._sorting)
 
     @functools.cached_property
-    def _sorting(self) -> tuple[Array, Array] | None:
-        """The positions of numbers from the least up, and the place of each among those."""
+    def _sorting(self) -> _Sorting | None:
+        """How the options sort, if they are numbers to be searched by size; else None."""
         if self.ordered is not None or not all(map(_is_number, self.options)):
             return None
         positions = np.array(sorted(range(len(self.options)), key=self.options.__getitem__), float)
-        return positions, positions.argsort().astype(float)
+        return _Sorting(positions, ranks=positions.argsort().astype(float))
 
     def encode(self, numbers: Array) -> Array:
-        return numbers if self._sorting is None else self._sorting[1][numbers.astype(int)]
+        return numbers if self._sorting is None else self._sorting.ranks[numbers.astype(int)]
 
     def encode_ends(self, ends: Array) -> Array:
         return ends
 
     def decode(self, x: Array) -> Array:
-        places: Array = np.rint(x).clip(0, self.high) + 0.0
-        return places if self._sorting is None else self._sorting[0][places.astype(int)]
+        ranks: Array = np.rint(x).clip(0, self.high) + 0.0
+        return ranks if self._sorting is None else self._sorting.positions[ranks.astype(int)]
 
     def value(self, number: float) -> Any:
         return self.options[int(number)]
@@ -104,7 +120,7 @@ class Choice(Variable):
         raise UsageError(f"its value must be one of {shorten(self.options)}, got {shorten(value)}")
 
     def positions(self, value: Any) -> list[int]:
-        """Of all options that the objective could not tell from this value."""
+        """Return the positions of all options that the objective could not tell from this value."""
         alike = ((at, option) for at, option in enumerate(self.options) if type(option) is type(value))
         return [at for at, option in alike if option is value or _equal(option, value)]
 
@@ -113,19 +129,26 @@ def _equal(a: Any, b: Any) -> bool:
     return np.array_equal(a, b) if isinstance(a, np.ndarray) or isinstance(b, np.ndarray) else bool(a == b)
 
 
-class Levels(Variable):
+class NumericChoice(Variable):
     """A `Choice` of numbers in a list of variables, where a row holds the number itself."""
 
-    integer, whole = True, False
+    integer = True
+    whole = False
 
     def __init__(self, choice: Choice) -> None:
         if not all(map(_is_number, choice.options)):
             raise UsageError(f"an array holds only numbers, so for {shorten(choice)} name the variables in a dict")
-        self._levels, self.unordered = np.unique(np.array(choice.options, float)), choice.unordered
+        self._levels = np.unique(np.array(choice.options, float))
+        self.unordered = choice.unordered
         self.low, self.high = self._levels[[0, -1]]
 
-    size = property(lambda self: len(self._levels))
-    steps = property(lambda self: self._levels.tolist())
+    @property
+    def size(self) -> int:
+        return len(self._levels)
+
+    @property
+    def steps(self) -> Any:
+        return self._levels.tolist()
 
     def value(self, number: float) -> float:
         return float(number)
@@ -144,4 +167,5 @@ class Levels(Variable):
 
 
 def _is_number(option: Any) -> bool:
+    """Whether an option is a real number other than a bool or NaN."""
     return isinstance(option, numbers.Real) and not isinstance(option, bool) and option == option

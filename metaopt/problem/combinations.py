@@ -1,4 +1,7 @@
-"""Counting and numbering the combinations of discrete variables, where inactive ones make no difference."""
+"""Counting and numbering the combinations of discrete variables, where inactive ones make no difference.
+
+A *level* is the index of one of a column's values. A set of columns is an int with a bit for each.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -10,28 +13,33 @@ from metaopt.problem.conditions import Rule, parents_first
 from metaopt.problem.variables import Variable
 from metaopt.toolkit.arrays import Array, Mask
 
-_MAX_NODES = 200_000
+_MAX_EDGES = 200_000
+_INACTIVE = -1  # in place of a level
 
 
 class Case(NamedTuple):
-    """The values of a column that switch the same columns off."""
+    """The levels of a column that switch the same columns off."""
 
-    off: int  # a bit for each of those
-    levels: list[int]
-    is_rest: bool = False  # it has every level but those, which are in order
+    off: int  # those columns
+    levels: list[int]  # in order
+    is_rest: bool = False  # it has every level but those in `levels`
 
     def count(self, size: Any) -> Any:
+        """Return how many levels it has, in a column of `size`."""
         return size - len(self.levels) if self.is_rest else len(self.levels)
 
     def level(self, index: int) -> int:
+        """Return the level at this index among its own."""
         if not self.is_rest:
             return self.levels[index]
-        for taken in self.levels:
-            index += taken <= index
+        for excluded in self.levels:
+            if excluded <= index:
+                index += 1
         return index
 
 
-Layer = dict[int, list[tuple[Case | None, int]]]  # from each state: a case, or None if inactive, and the next state
+Edge = tuple[Case | None, int]  # a case, or None if the column is inactive, and the state that it leads to
+Layer = dict[int, list[Edge]]  # the edges from each state
 
 
 class Combinations:
@@ -41,102 +49,132 @@ class Combinations:
     """
 
     def __init__(self, rules: Sequence[Rule], owners: Sequence[Variable], sizes: Array, discrete: Mask) -> None:
-        """For each column: its variable, how many values it takes, and whether those can be listed."""
+        """The last three give for each column its variable, how many values it takes, and if those can be listed."""
         self._owners = owners
-        self._levels = [int(size) if listed else 1 for size, listed in zip(sizes.tolist(), discrete, strict=True)]
-        self._discrete, column = discrete, 0
-        self._orders: list[tuple[int, int]] = []  # the columns of each permutation
-        while column < len(owners):
-            width = math.prod(owners[column].shape)
-            self._orders += [(column, column + width)] if owners[column].keyed else []
-            column += width
+        self._discrete = discrete
+        self._level_counts = [int(size) if listed else 1 for size, listed in zip(sizes.tolist(), discrete, strict=True)]
+        self._permutations = _permutation_columns(owners)
         needs = {column: rule.needs for rule in rules for column in rule.columns}
         self._order: list[int] = parents_first({column: needs.get(column, ()) for column in range(len(owners))})
         self._layers = self._diagram(rules) or self._diagram([])
-        self._counts = self._paths(self._levels)
-        self.count: int = self._counts[0][0]  # of the discrete columns alone
-        self.size: float = self._paths(sizes.tolist())[0][0]
+        self._path_counts = self._count_paths(self._level_counts)
+        # Every path begins in the first layer, in the state where nothing is switched off.
+        self.count: int = self._path_counts[0][0]  # of the discrete columns alone
+        self.size: float = self._count_paths(sizes.tolist())[0][0]  # of all columns
 
     @property
     def never_active(self) -> list[int]:
+        """The columns that are switched off on every path."""
         layers = zip(self._order, self._layers, strict=True)
-        return [column for column, layer in layers if all(state >> column & 1 for state in layer)]
+        return [column for column, layer in layers if all(state & (1 << column) for state in layer)]
 
     def rows(self, numbers: Iterable[int], resting: Array) -> Array:
-        """The combinations of these numbers, from 0 up to `count`. All other columns are those of `resting`."""
+        """Return the combinations of these numbers, from 0 up to `count`. All other columns are those of `resting`."""
         levels = np.array([self._levels_of(number) for number in numbers], float).reshape(-1, len(resting))
         rows = np.tile(resting, (len(levels), 1))
         for column in np.flatnonzero(self._discrete).tolist():
-            variable, active = self._owners[column], levels[:, column] >= 0
-            found = levels[active, column]
-            rows[active, column] = variable.low + found if variable.whole else variable.decode(found)
-        for first, last in self._orders:
-            for row in np.flatnonzero(levels[:, first] >= 0):  # each level counts among the items that are left
-                left = list(range(last - first))
-                rows[row, first:last] = [left.pop(int(level)) for level in levels[row, first:last]]
+            variable = self._owners[column]
+            active = levels[:, column] != _INACTIVE
+            chosen = levels[active, column]
+            rows[active, column] = variable.low + chosen if variable.whole else variable.decode(chosen)
+        for start, stop in self._permutations:
+            for row in np.flatnonzero(levels[:, start] != _INACTIVE):
+                left = list(range(stop - start))  # each level counts among the items that are left
+                rows[row, start:stop] = [left.pop(int(level)) for level in levels[row, start:stop]]
         return rows
 
     def _levels_of(self, number: int) -> list[int]:
-        levels, state = [-1] * len(self._order), 0
-        for column, layer, counts in zip(self._order, self._layers, self._counts[1:], strict=True):
-            for case, after in layer[state]:
+        """Return each column's level on the path of this number."""
+        levels = [_INACTIVE] * len(self._order)
+        state = 0
+        for column, layer, paths_from in zip(self._order, self._layers, self._path_counts[1:], strict=True):
+            for case, next_state in layer[state]:
                 if case is None:
                     break
-                if number < (paths := case.count(self._levels[column]) * counts[after]):
-                    index, number = divmod(number, counts[after])
+                paths = case.count(self._level_counts[column]) * paths_from[next_state]
+                if number < paths:
+                    index, number = divmod(number, paths_from[next_state])
                     levels[column] = case.level(index)
                     break
                 number -= paths
-            state = after
+            state = next_state
         return levels
 
     def _diagram(self, rules: Sequence[Rule]) -> list[Layer]:
-        """Empty if it would be too large."""
-        children: dict[int, list[Rule]] = {}
+        """Return the layers for these rules, or an empty list if they would be too large."""
+        rules_by_parent: dict[int, list[Rule]] = {}
         for rule in rules:
             for parent in rule.needs:
-                children.setdefault(parent, []).append(rule)
+                rules_by_parent.setdefault(parent, []).append(rule)
         layers: list[Layer] = []
-        states, room = [0], _MAX_NODES + len(self._order)
+        states = [0]
+        edges_left = _MAX_EDGES + len(self._order)
         for column in self._order:
-            bit, cases = 1 << column, self._cases(column, children.get(column, []))
-            below = sum(_bits(rule) for rule in children.get(column, []))
-            if (room := room - sum(1 if state & bit else len(cases) for state in states)) < 0:
+            bit = 1 << column
+            dependent_rules = rules_by_parent.get(column, [])
+            dependents = sum(map(_column_set, dependent_rules))
+            cases = self._cases(column, dependent_rules)
+            edges_left -= sum(1 if state & bit else len(cases) for state in states)
+            if edges_left < 0:
                 return []
-            layer: Layer = {
-                state: [(None, state ^ bit | below)] if state & bit else [(case, state | case.off) for case in cases]
-                for state in states
-            }
+            layer: Layer = {}
+            for state in states:
+                if state & bit:  # the column is inactive, and so is all that depends on it
+                    layer[state] = [(None, (state ^ bit) | dependents)]
+                else:
+                    layer[state] = [(case, state | case.off) for case in cases]
             layers.append(layer)
-            states = list({after: None for ways in layer.values() for _, after in ways})
+            states = list(dict.fromkeys(next_state for edges in layer.values() for _, next_state in edges))
         return layers
 
-    def _cases(self, column: int, children: Sequence[Rule]) -> list[Case]:
-        variable, below = self._owners[column], sum(map(_bits, children))
-        on: dict[int, int] = {}
-        for rule in children:
+    def _cases(self, column: int, dependent_rules: Sequence[Rule]) -> list[Case]:
+        """Return a column's levels, grouped by which of the columns that depend on it they switch off."""
+        variable = self._owners[column]
+        dependents = sum(map(_column_set, dependent_rules))
+        switched_on: dict[int, int] = {}  # by each level that a rule names
+        for rule in dependent_rules:
             numbers = np.array(sorted(rule.needs[column]))
-            for level in (numbers - variable.low if variable.whole else variable.encode(numbers)).tolist():
-                on[int(level)] = on.get(int(level), 0) | _bits(rule)
-        alike: dict[int, list[int]] = {}
-        for level in sorted(on):
-            alike.setdefault(below ^ on[level], []).append(level)
-        rest = [Case(below, sorted(on), is_rest=True)] if len(on) < self._levels[column] else []
-        return [Case(off, levels) for off, levels in alike.items()] + rest
+            levels = numbers - variable.low if variable.whole else variable.encode(numbers)
+            for level in map(int, levels.tolist()):
+                switched_on[level] = switched_on.get(level, 0) | _column_set(rule)
+        named = sorted(switched_on)
+        by_off: dict[int, list[int]] = {}
+        for level in named:
+            by_off.setdefault(dependents ^ switched_on[level], []).append(level)
+        cases = [Case(off, alike) for off, alike in by_off.items()]
+        if len(named) < self._level_counts[column]:
+            cases.append(Case(dependents, named, is_rest=True))
+        return cases
 
-    def _paths(self, sizes: Sequence[Any]) -> list[dict[int, Any]]:
-        """For each layer and state, the number of ways to the end."""
+    def _count_paths(self, sizes: Sequence[Any]) -> list[dict[int, Any]]:
+        """Return for each layer and state the number of paths to the end, given how many values each column takes."""
         counts: list[dict[int, Any]] = [{0: 1}]
         for column, layer in zip(self._order[::-1], self._layers[::-1], strict=True):
-            later, size = counts[-1], sizes[column]
-            counts.append(
-                {
-                    state: sum((1 if case is None else case.count(size)) * later[after] for case, after in ways)
-                    for state, ways in layer.items()
-                }
-            )
+            later = counts[-1]
+            here = {}
+            for state, edges in layer.items():
+                here[state] = sum(_width(case, sizes[column]) * later[next_state] for case, next_state in edges)
+            counts.append(here)
         return counts[::-1]
 
 
-def _bits(rule: Rule) -> int:
+def _width(case: Case | None, size: Any) -> Any:
+    """Return how many values of a column an edge stands for. An inactive column counts once."""
+    return 1 if case is None else case.count(size)
+
+
+def _column_set(rule: Rule) -> int:
+    """Return the columns that a rule governs, as bits."""
     return sum(1 << column for column in rule.columns)
+
+
+def _permutation_columns(owners: Sequence[Variable]) -> list[tuple[int, int]]:
+    """Return where the columns of each permutation start and stop."""
+    found = []
+    start = 0
+    while start < len(owners):
+        stop = start + math.prod(owners[start].shape)
+        if owners[start].keyed:
+            found.append((start, stop))
+        start = stop
+    return found

@@ -18,18 +18,22 @@ class IncompleteError(UsageError):
 
 
 class Rule(NamedTuple):
-    """A variable's columns are active where each parent is, and holds one of its numbers."""
+    """The condition of one variable: its columns are active where each parent is active and has a needed number."""
 
     columns: Sequence[int]
     needs: Mapping[int, frozenset[float]]  # by the parent's column
 
 
 class Conditions:
-    """A parent's own rule comes before those that need it."""
+    """The rules of all conditional variables. A parent's own rule comes before those that need it."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.rules = rules
-        self._needs = [(rule.columns, at, np.array(sorted(v))) for rule in rules for at, v in rule.needs.items()]
+        self._needs = [
+            (rule.columns, parent, np.array(sorted(numbers)))
+            for rule in rules
+            for parent, numbers in rule.needs.items()
+        ]
 
     @property
     def facts(self) -> list[Any]:
@@ -38,41 +42,46 @@ class Conditions:
 
     @staticmethod
     def from_facts(facts: list[Any] | None) -> "Conditions | None":
+        """Return the conditions that `facts` describes, or None if there are none."""
         rules = [Rule(columns, {at: frozenset(numbers) for at, numbers in needs}) for columns, needs in facts or ()]
         return Conditions(rules) if rules else None
 
     def active(self, rows: Array) -> Mask:
-        """For each number of a row, or of several."""
+        """Return for each number of a row, or of several, whether its variable is active."""
         active = np.ones(rows.shape, bool)
         for columns, parent, numbers in self._needs:
             holds = rows[..., parent] == numbers[0] if len(numbers) == 1 else np.isin(rows[..., parent], numbers)
             active[..., columns] &= (holds & active[..., parent])[..., None]
         return active
 
-    def unfold(self, row: Array) -> Iterator[int]:
-        """The active columns, parents first. A column is read only after it was given, so the caller can fill it in."""
-        waiting = {column for rule in self.rules for column in rule.columns}
-        yield from (column for column in range(len(row)) if column not in waiting)
+    def active_columns(self, row: Array) -> Iterator[int]:
+        """Yield the active columns of a row, parents first.
+
+        A column is read only after it was yielded, so the caller can fill the row in as it goes.
+        """
+        inactive = {column for rule in self.rules for column in rule.columns}  # until their rule is found to hold
+        yield from (column for column in range(len(row)) if column not in inactive)
         for columns, needs in self.rules:
-            if all(parent not in waiting and row[parent] in numbers for parent, numbers in needs.items()):
-                waiting.difference_update(columns)
+            if all(parent not in inactive and row[parent] in numbers for parent, numbers in needs.items()):
+                inactive.difference_update(columns)
                 yield from columns
 
     def cases(self) -> dict[int, dict[float, int]]:
-        """For each parent, labels from 1 for the numbers that rules name: the same where the same rules do."""
-        named: dict[int, dict[float, list[int]]] = {}
-        for at, rule in enumerate(self.rules):
+        """Return for each parent a label, from 1, for each number that rules name. The same rules give the same one."""
+        naming: dict[int, dict[float, list[int]]] = {}  # by parent and number, the rules that name it
+        for index, rule in enumerate(self.rules):
             for parent, numbers in rule.needs.items():
                 for number in sorted(numbers):
-                    named.setdefault(parent, {}).setdefault(number, []).append(at)
+                    naming.setdefault(parent, {}).setdefault(number, []).append(index)
         labels: dict[tuple[int, ...], int] = {}
-        return {
-            parent: {number: labels.setdefault(tuple(rules), len(labels) + 1) for number, rules in numbers.items()}
-            for parent, numbers in named.items()
-        }
+        cases: dict[int, dict[float, int]] = {parent: {} for parent in naming}
+        for parent, rules_by_number in naming.items():
+            for number, indices in rules_by_number.items():
+                cases[parent][number] = labels.setdefault(tuple(indices), len(labels) + 1)
+        return cases
 
     def groups(self, rows: Array) -> list[Indices]:
-        """The rows that have the same variables active."""
+        """Return the indices of the rows, grouped by which variables are active."""
         groups: dict[bytes, list[int]] = {}
         for at, active in enumerate(self.active(rows)):
             groups.setdefault(active.tobytes(), []).append(at)
@@ -80,7 +89,7 @@ class Conditions:
 
 
 def read_conditions(variables: Mapping[str, Variable], places: Sequence[int | slice]) -> Conditions | None:
-    """`places` has each variable's columns."""
+    """Return the conditions in the variables' `when=`, or None. `places` has each variable's columns."""
     if not any(variable.when for variable in variables.values()):
         return None
     columns = {
@@ -93,46 +102,59 @@ def read_conditions(variables: Mapping[str, Variable], places: Sequence[int | sl
             try:
                 if parent not in variables:
                     raise unknown("variable", parent, variables)
-                needs[name][columns[parent][0]] = _numbers(parent, variables[parent], wanted)
+                needs[name][columns[parent][0]] = _wanted_numbers(parent, variables[parent], wanted)
             except UsageError as error:
                 raise UsageError(f"the condition of {name!r}: {error}") from None
     order = parents_first({name: list(variable.when or ()) for name, variable in variables.items()})
     if len(order) < len(variables):
-        raise UsageError(f"conditions cannot be circular, but {_circle(variables, set(order))}")
+        raise UsageError(f"conditions cannot be circular, but {_describe_cycle(variables, set(order))}")
     return Conditions([Rule(columns[name], needs[name]) for name in order if needs[name]])
 
 
 def unconditional(variables: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: attrs.evolve(v, when=None) if getattr(v, "when", None) else v for name, v in variables.items()}
+    """Return the variables without their `when=`. Pairs among them stay as they are."""
+    return {
+        name: attrs.evolve(variable, when=None) if getattr(variable, "when", None) else variable
+        for name, variable in variables.items()
+    }
 
 
 def parents_first(parents: Mapping[Any, Iterable[Any]]) -> list[Any]:
-    """The keys, each as soon after its parents as can be, and otherwise in order. Those behind a circle are missing."""
+    """Return the keys in topological order: each as soon after its parents as can be, and otherwise as given.
+
+    Keys in a cycle, or that depend on one, are left out.
+    """
     children: dict[Any, list[Any]] = {key: [] for key in parents}
-    missing = dict.fromkeys(parents, 0)
+    parents_left = dict.fromkeys(parents, 0)
     for key, its_parents in parents.items():
         for parent in its_parents:
             children[parent].append(key)
-            missing[key] += 1
-    order, ready = [], [key for key in parents if not missing[key]][::-1]
-    while ready:
-        order.append(ready.pop())
-        for child in reversed(children[order[-1]]):
-            missing[child] -= 1
-            if not missing[child]:
-                ready.append(child)
+            parents_left[key] += 1
+    order = []
+    stack = [key for key in parents if not parents_left[key]][::-1]
+    while stack:
+        key = stack.pop()
+        order.append(key)
+        for child in reversed(children[key]):
+            parents_left[child] -= 1
+            if not parents_left[child]:
+                stack.append(child)
     return order
 
 
-def _circle(variables: Mapping[str, Variable], sound: set[str]) -> str:
-    name, path = next(name for name in variables if name not in sound), []
+def _describe_cycle(variables: Mapping[str, Variable], acyclic: set[str]) -> str:
+    """Return the words for one cycle of conditions among the variables that are not in `acyclic`."""
+    name = next(name for name in variables if name not in acyclic)
+    path = []
     while name not in path:
         path.append(name)
-        name = next(parent for parent in variables[name].when or () if parent not in sound)
-    return f"{name!r} depends on " + ", which depends on ".join(map(repr, [*path[path.index(name) + 1 :], name]))
+        name = next(parent for parent in variables[name].when or () if parent not in acyclic)
+    cycle = [*path[path.index(name) + 1 :], name]
+    return f"{name!r} depends on " + ", which depends on ".join(map(repr, cycle))
 
 
-def _numbers(name: str, parent: Variable, wanted: Any) -> frozenset[float]:
+def _wanted_numbers(name: str, parent: Variable, wanted: Any) -> frozenset[float]:
+    """Return the numbers of the parent `name` that meet a condition, which gives one value or several."""
     if parent.shape or not parent.integer:
         raise UsageError(f"{name!r} must be a Choice, an Integer or a Real with a step, got {shorten(parent)}")
     is_option = isinstance(parent, Choice) and isinstance(wanted, tuple | np.ndarray) and parent.positions(wanted)

@@ -12,24 +12,24 @@ from metaopt.problem.numbers import as_array
 from metaopt.problem.outputs import Outputs, needed
 from metaopt.problem.space import Space
 from metaopt.toolkit import check_number
-from metaopt.toolkit.arrays import Array
+from metaopt.toolkit.arrays import Array, Mask
 
 EQUALITY_TOLERANCE = 1e-4
 
 
 class Constraint(NamedTuple):
-    """low <= fun(x, *args) <= high."""
+    """One constraint, in the form low <= fun(x, *args) <= high."""
 
     fun: Callable[..., Any] | None
     low: Array
     high: Array
     args: tuple[Any, ...]
-    middle: Array  # of an equality, whose limits hold the tolerance; else NaN
+    equal_to: Array  # for an equality, whose `low` and `high` include the tolerance; else NaN
     output: str | None = None  # of the objective, in place of a function
 
 
 class Linears(NamedTuple):
-    """low <= matrix @ x <= high."""
+    """Linear constraints, in the form low <= matrix @ x <= high."""
 
     matrix: Array
     low: Array
@@ -37,21 +37,18 @@ class Linears(NamedTuple):
 
 
 class Constraints:
+    """The constraints of a problem, from `constraints=` in any of SciPy's forms and from `limits=` on outputs."""
+
     def __init__(
         self, constraints: Any, space: Space, tolerance: float = EQUALITY_TOLERANCE, limits: Any = None
     ) -> None:
         self.tolerance = check_number("equality_tolerance", tolerance, at_least=0)
         self.space = space
-        listed = (
-            constraints
-            if isinstance(constraints, Iterable) and not isinstance(constraints, Mapping | str)
-            else [constraints]
-        )
-        self.items = [] if constraints is None else [self._read(item) for item in listed]
+        self.items = [self._read(item) for item in _one_or_several(constraints)]
         if limits is not None and not isinstance(limits, Mapping):
             raise UsageError(f"limits must be a dict such as {{'stress': (None, 250)}}, got {shorten(limits)}")
-        self.items += [self._limit(name, ends) for name, ends in (limits or {}).items()]
-        self._linear_first = sorted(self.items, key=lambda item: item.fun is not _product)
+        self.items += [self._read_limit(name, ends) for name, ends in (limits or {}).items()]
+        self._linear_first = sorted(self.items, key=lambda item: item.fun is not _matrix_product)
 
     def __bool__(self) -> bool:
         return bool(self.items)
@@ -59,79 +56,89 @@ class Constraints:
     def measure(
         self, row: Array, outputs: Outputs | None = None, given: Array | None = None
     ) -> tuple[float, Array, Array]:
-        """A point's violation, its inequalities (met at 0 or below) and its equalities (met near 0).
+        """Return a point's violation, its inequalities (met at 0 or below) and its equalities (met near 0).
 
         The violation is the sum of the amounts by which it misses each limit; infinite if one gives NaN.
         Those of linear constraints come first in each list. `given` stands for what all constraints would return.
         """
-        total, inequalities, equalities = 0.0, [np.empty(0)], [np.empty(0)]
-        stated = {} if given is None else self._shared_out(given)
+        violation = 0.0
+        inequalities = [np.empty(0)]
+        equalities = [np.empty(0)]
+        stated = None if given is None else self._split_given(given)
         for item in self._linear_first:
-            fun, low, high, args, middle, output = item
-            if given is not None:
-                returned = stated[id(item)]
-            elif fun is None:
-                returned = np.asarray(needed(outputs or {}, str(output)), float)
-            else:
-                point = self.space.present(row)
-                returned = fun(point, *args) if self.space.variables is None else fun(*args, **point)
-            values = as_array(returned).ravel()
-            # A bool would read backwards: True, meant as "satisfied", is 1 > 0.
-            if values.dtype.kind not in "fiu" or low.size not in (1, values.size):
-                wanted = "numbers" if low.size == 1 else f"{low.size} numbers, one for each limit"
-                who = "a constraint must return" if output is None else f"the output {output!r} must be"
-                raise UsageError(f"{who} {wanted}, got {shorten(returned)}")
-            total += excess(values, low, high)
-            for found, limits, sign in ((inequalities, high, 1), (inequalities, low, -1), (equalities, middle, 1)):
-                used = np.isfinite(limits) & (np.isnan(middle) | (limits is middle))
-                if used.any():
-                    with np.errstate(over="ignore"):
-                        signed = sign * (values - limits)
-                    found.append(signed if used.all() else signed[used])
-        return total, np.concatenate(inequalities), np.concatenate(equalities)
+            returned = self._evaluate(item, row, outputs) if stated is None else stated[id(item)]
+            values = _checked_values(item, returned)
+            violation += excess(values, item.low, item.high)
+            is_inequality = np.isnan(item.equal_to)
+            inequalities += _signed_distances(values, item.high, sign=1, used=np.isfinite(item.high) & is_inequality)
+            inequalities += _signed_distances(values, item.low, sign=-1, used=np.isfinite(item.low) & is_inequality)
+            equalities += _signed_distances(values, item.equal_to, sign=1, used=np.isfinite(item.equal_to))
+        return violation, np.concatenate(inequalities), np.concatenate(equalities)
 
     @property
     def has_functions(self) -> bool:
         """Whether any of them is code of the user's."""
-        return any(item.fun not in (None, _product) for item in self.items)
+        return any(item.fun not in (None, _matrix_product) for item in self.items)
 
     @property
     def signature(self) -> list[tuple[Any, ...]]:
         """Plain data that tells these limits from others."""
-        return [(item.low.tolist(), item.high.tolist(), *filter(None, [item.output])) for item in self.items]
+        signature: list[tuple[Any, ...]] = []
+        for item in self.items:
+            ends = item.low.tolist(), item.high.tolist()
+            signature.append((*ends, item.output) if item.output else ends)
+        return signature
 
     @functools.cached_property
     def linear(self) -> Linears | None:
-        """The linear constraints in search coordinates, with no tolerance."""
-        items, space = [item for item in self.items if item.fun is _product], self.space
-        if not items:
+        """The linear constraints in search coordinates, with no tolerance; None if there are none."""
+        matrices = []
+        limits = []
+        for item in self.items:
+            if item.fun is _matrix_product:
+                [given] = item.args
+                matrices.append(np.asarray(given.todense() if hasattr(given, "todense") else given))
+                ends = np.where(np.isnan(item.equal_to), [item.low, item.high], item.equal_to)
+                limits.append(np.broadcast_to(ends, (2, len(matrices[-1]))))
+        if not matrices:
             return None
-        matrices = [
-            np.asarray(item.args[0].todense() if hasattr(item.args[0], "todense") else item.args[0]) for item in items
-        ]
-        ends = [np.where(np.isnan(item.middle), [item.low, item.high], item.middle) for item in items]
-        limits = np.hstack([np.broadcast_to(end, (2, len(rows))) for end, rows in zip(ends, matrices, strict=True)])
         matrix = np.vstack(matrices).astype(float)
-        return Linears(matrix[:, space.free], *(limits - matrix[:, ~space.free] @ space.low[~space.free]))
+        free = self.space.free
+        from_fixed = matrix[:, ~free] @ self.space.low[~free]
+        low, high = np.hstack(limits) - from_fixed
+        return Linears(matrix[:, free], low, high)
 
-    def _shared_out(self, given: Array) -> dict[int, Array]:
-        """One number for each constraint, unless they all have the same limit."""
+    def _evaluate(self, item: Constraint, row: Array, outputs: Outputs | None) -> Any:
+        """Return what a constraint's function gives at a point, or the output that it limits."""
+        if item.fun is None:
+            return np.asarray(needed(outputs or {}, str(item.output)), float)
+        point = self.space.present(row)
+        return item.fun(point, *item.args) if self.space.variables is None else item.fun(*item.args, **point)
+
+    def _split_given(self, given: Array) -> dict[int, Array]:
+        """Return each constraint's part of `given`, by its id.
+
+        There must be one number for each constraint. If they all have the same limits, any count will do.
+        """
         if len(given) == len(self.items):
             return {id(item): given[at : at + 1] for at, item in enumerate(self.items)}
         if len({str(ends[:2]) for ends in self.signature}) > 1:
             raise UsageError(f"give one number for each of the {len(self.items)} constraints, got {shorten(given)}")
-        return {id(item): given[: 0 if at else None] for at, item in enumerate(self.items)}
+        return {id(item): given if at == 0 else given[:0] for at, item in enumerate(self.items)}
 
-    def _limit(self, name: Any, ends: Any) -> Constraint:
+    def _read_limit(self, name: Any, ends: Any) -> Constraint:
+        """Return the constraint for one entry of `limits=`."""
         if not isinstance(name, str) or not isinstance(ends, tuple | list) or len(ends) != 2:
             raise UsageError(f"limits[{name!r}] must be (low, high), with None for an open end, got {shorten(ends)}")
+        low = -math.inf if ends[0] is None else ends[0]
+        high = math.inf if ends[1] is None else ends[1]
         try:
-            low, high = (sign * math.inf if end is None else end for sign, end in zip((-1, 1), ends, strict=True))
             return self._between(None, low, high)._replace(output=name)
         except UsageError:
             raise UsageError(f"limits[{name!r}] must be numbers, low at most high, got {shorten(ends)}") from None
 
     def _read(self, item: Any) -> Constraint:
+        """Return the constraint for SciPy's dict, `LinearConstraint` or `NonlinearConstraint`, or a function."""
         if isinstance(item, Mapping):
             kind = str(item.get("type")).lower()
             if kind not in ("eq", "ineq") or not callable(item.get("fun")):
@@ -144,7 +151,7 @@ class Constraints:
                 raise UsageError("a LinearConstraint needs bounds as pairs; with named variables use a function")
             if item.A.shape[1] != self.space.dim:
                 raise UsageError(f"a LinearConstraint needs {self.space.dim} columns, got {item.A.shape[1]}")
-            return self._between(_product, item.lb, item.ub, (item.A,))
+            return self._between(_matrix_product, item.lb, item.ub, (item.A,))
         if hasattr(item, "fun") and hasattr(item, "lb"):
             return self._between(item.fun, item.lb, item.ub)
         if callable(item):
@@ -155,6 +162,7 @@ class Constraints:
         )
 
     def _between(self, fun: Callable[..., Any] | None, low: Any, high: Any, args: tuple[Any, ...] = ()) -> Constraint:
+        """Return the constraint low <= fun(x, *args) <= high. Equal limits are widened by the tolerance."""
         try:
             low, high = np.broadcast_arrays(np.ravel(low).astype(float), np.ravel(high).astype(float))
         except (ValueError, TypeError):
@@ -164,7 +172,8 @@ class Constraints:
         if not (low <= high).all():
             raise UsageError(f"a constraint's lb must be at most its ub, got {shorten(low)} and {shorten(high)}")
         slack = np.where(low == high, self.tolerance, 0.0)
-        return Constraint(fun, low - slack, high + slack, args, np.where(low == high, low, np.nan))
+        equal_to = np.where(low == high, low, np.nan)
+        return Constraint(fun, low=low - slack, high=high + slack, args=args, equal_to=equal_to)
 
 
 def excess(values: Array, low: Array | float, high: Array | float) -> float:
@@ -174,5 +183,35 @@ def excess(values: Array, low: Array | float, high: Array | float) -> float:
         return float(np.where((values >= low) & (values <= high), 0.0, distance).sum())
 
 
-def _product(x: Array, matrix: Any) -> Any:
+def _one_or_several(constraints: Any) -> Iterable[Any]:
+    """Return the items of `constraints=`, which may be None, one constraint or several."""
+    if constraints is None:
+        return []
+    if isinstance(constraints, Iterable) and not isinstance(constraints, Mapping | str):
+        return constraints
+    return [constraints]
+
+
+def _checked_values(item: Constraint, returned: Any) -> Array:
+    """Return what a constraint gave as a flat array, which must hold numbers that suit its limits."""
+    values: Array = as_array(returned).ravel()
+    # A bool would read backwards: True, meant as "satisfied", is 1 > 0.
+    if values.dtype.kind not in "fiu" or item.low.size not in (1, values.size):
+        wanted = "numbers" if item.low.size == 1 else f"{item.low.size} numbers, one for each limit"
+        who = "a constraint must return" if item.output is None else f"the output {item.output!r} must be"
+        raise UsageError(f"{who} {wanted}, got {shorten(returned)}")
+    return values
+
+
+def _signed_distances(values: Array, limits: Array, sign: int, used: Mask) -> list[Array]:
+    """Return `sign * (values - limits)` for the limits that are `used`, as a list of one array or of none."""
+    if not used.any():
+        return []
+    with np.errstate(over="ignore"):
+        signed = sign * (values - limits)
+    return [signed if used.all() else signed[used]]  # a single limit may stand for many values
+
+
+def _matrix_product(x: Array, matrix: Any) -> Any:
+    """The function of every linear constraint, by which those are recognised."""
     return matrix @ x

@@ -11,10 +11,11 @@ def is_factory(value: Any) -> bool:
     """Whether this is a function that builds a problem, rather than an objective: it needs no point."""
     try:
         return callable(value) and required_parameters(value) <= set(FACTORY_OPTIONS)
-    except ValueError:
+    except ValueError:  # a built-in without a signature
         return False
 
 
 def required_parameters(function: Callable[..., Any]) -> set[str]:
+    """Return the names of the parameters that have no default, apart from `**kwargs`."""
     parameters = inspect.signature(function).parameters.values()
     return {one.name for one in parameters if one.default is one.empty and one.kind != one.VAR_KEYWORD}

@@ -16,29 +16,31 @@ MAX_OBJECTIVES = 30
 
 
 class Goals(NamedTuple):
+    """The objectives of a problem: their names, if they are outputs, and the direction of each."""
+
     names: tuple[str, ...] = ()  # empty if the objective returns bare numbers
     maximize: tuple[bool, ...] = (False,)
 
     @staticmethod
     def read(objectives: Any, maximize: bool = False) -> "Goals":
-        """From `objectives=`. `maximize` is the direction of those that state none."""
-        if objectives is None or (isinstance(objectives, numbers.Integral) and not isinstance(objectives, bool)):
-            count = check_integer(
-                "objectives", 1 if objectives is None else objectives, at_least=1, at_most=MAX_OBJECTIVES
-            )
+        """Return the goals that `objectives=` states. `maximize` is the direction of those that state none."""
+        if objectives is None:
+            return Goals((), (maximize,))
+        if isinstance(objectives, numbers.Integral) and not isinstance(objectives, bool):
+            count = check_integer("objectives", objectives, at_least=1, at_most=MAX_OBJECTIVES)
             return Goals((), (maximize,) * count)
-        listed = [objectives] if isinstance(objectives, str) else objectives
-        is_names = isinstance(listed, Mapping | list | tuple) and all(isinstance(one, str) and one for one in listed)
-        if not is_names or not 0 < len(listed) <= MAX_OBJECTIVES or len({*listed}) < len(listed):
+        names = [objectives] if isinstance(objectives, str) else objectives
+        if not _are_distinct_names(names):
             raise UsageError(
                 f"objectives must be a count, or up to {MAX_OBJECTIVES} different names of outputs, as a list or as "
                 f"{{name: 'min' or 'max'}}; got {shorten(objectives)}"
             )
-        directions = listed if isinstance(listed, Mapping) else dict.fromkeys(listed)
+        directions = names if isinstance(names, Mapping) else dict.fromkeys(names)
         for name, direction in directions.items():
             if direction not in (None, "min", "max"):
                 raise unknown(f"direction of {name}", direction, ("min", "max"))
-        return Goals(tuple(directions), tuple(maximize if one is None else one == "max" for one in directions.values()))
+        maximized = [maximize if direction is None else direction == "max" for direction in directions.values()]
+        return Goals(tuple(directions), tuple(maximized))
 
     @property
     def several(self) -> bool:
@@ -46,27 +48,33 @@ class Goals(NamedTuple):
 
     @property
     def signs(self) -> Array:
+        """The factors that turn each objective into one to minimise."""
         return np.where(self.maximize, -1.0, 1.0)
 
     @property
     def headings(self) -> list[str]:
-        """Of several."""
+        """The column headings for a run with several objectives."""
         return list(self.names) or [f"f[{i}]" for i in range(len(self.maximize))]
 
     @property
     def fact(self) -> Any:
-        """As a journal stores them, for `read`. It has the direction of a single one apart."""
+        """The goals as a journal stores them, for `of_fact`. The direction of a single one is stored elsewhere."""
         if not self.several:
             return self.names[0] if self.names else None
         return {"names": list(self.names), "maximize": list(self.maximize)}
 
     @staticmethod
     def of_fact(fact: Any) -> "Goals":
+        """Return the goals that a journal stored as `fact`."""
         return Goals(tuple(fact["names"]), tuple(fact["maximize"])) if isinstance(fact, dict) else Goals.read(fact)
 
     def figures(self, returned: Any, bare_too: bool = False) -> tuple[list[float], Outputs | None]:
-        """One point's objectives, and its named outputs if it has any. Several names may also label bare numbers."""
-        if self.names and (isinstance(returned, Mapping) or not (bare_too or self.several)):
+        """Return one point's objective values, and its named outputs if it has any.
+
+        Several names may also label bare numbers. A single name may do so only with `bare_too`.
+        """
+        allows_bare = bare_too or self.several
+        if self.names and (isinstance(returned, Mapping) or not allows_bare):
             outputs = read_outputs(returned, self.names[0])
             return self.among(outputs), outputs
         if not self.several:
@@ -81,12 +89,12 @@ class Goals(NamedTuple):
         return [np.nan if one is None else as_value(one) for one in array.ravel().tolist()], None
 
     def among(self, outputs: Outputs) -> list[float]:
-        """Once one is NaN, the point need not have the others."""
-        is_lost = any(name in outputs and np.any(outputs[name] != outputs[name]) for name in self.names)
-        return [np.nan if is_lost and name not in outputs else value_of(outputs, name) for name in self.names]
+        """Return the objective values among a point's outputs. Once one is NaN, the others may be missing."""
+        has_nan = any(name in outputs and np.any(outputs[name] != outputs[name]) for name in self.names)
+        return [np.nan if has_nan and name not in outputs else value_of(outputs, name) for name in self.names]
 
     def table(self, returned: Any, count: int) -> Array:
-        """From a vectorized call without names: rows, or a tuple of columns."""
+        """Return a row of values for each of `count` points, from a vectorized call that gave rows or columns."""
         array = as_array(returned)
         table: Array = array.T if isinstance(returned, tuple) else array
         if table.shape != (count, len(self.maximize)) or table.dtype.kind not in "fiub":
@@ -95,3 +103,10 @@ class Goals(NamedTuple):
                 f"for each objective; got {shorten(returned)}"
             )
         return table.astype(float)
+
+
+def _are_distinct_names(names: Any) -> bool:
+    """Whether this is a list or dict of an allowed number of names, none of them empty or repeated."""
+    if not isinstance(names, Mapping | list | tuple) or not all(isinstance(name, str) and name for name in names):
+        return False
+    return 0 < len(names) <= MAX_OBJECTIVES and len(set(names)) == len(names)

@@ -21,14 +21,17 @@ def as_array(returned: Any) -> Any:
         return returned
     if isinstance(returned, list | tuple):
         returned = [item if type(item) is float else as_array(item) for item in returned]
-    if hasattr(returned, "filled"):
-        mask, data = np.ma.getmaskarray(returned), np.ma.getdata(returned)
+    if hasattr(returned, "filled"):  # a masked array
+        mask = np.ma.getmaskarray(returned)
+        data = np.ma.getdata(returned)
         return np.where(mask, math.nan, data) if mask.any() else data
     with contextlib.suppress(ValueError, TypeError, RuntimeError):
         return np.asarray(returned)
     # It is ragged, or a tensor that gives its numbers only one at a time.
     with contextlib.suppress(ValueError, TypeError, RuntimeError):
-        return np.array([float(item) for item in returned] if getattr(returned, "shape", ()) else float(returned))
+        if getattr(returned, "shape", ()):
+            return np.array([float(item) for item in returned])
+        return np.array(float(returned))
     return np.array(None)
 
 

@@ -18,12 +18,14 @@ MAX_ITEMS = 10_000
 
 
 def _is_ordered(items: Any) -> bool:
+    """Whether this is a collection with an order of its own: not a set, a dict, a text or a scalar."""
     # A set's order differs between processes, which would break the seed's promise.
     is_scalar = isinstance(items, str | bytes) or getattr(items, "ndim", 1) == 0
     return isinstance(items, Iterable) and not is_scalar and not isinstance(items, set | frozenset | Mapping)
 
 
 def _items(items: Iterable[Any]) -> tuple[Any, ...]:
+    """Return the items of a `Permutation` as a tuple, with NumPy's scalars made Python's, or raise a `UsageError`."""
     listed = tuple(islice(items, MAX_ITEMS + 1)) if _is_ordered(items) else ()
     if len(listed) > MAX_ITEMS:
         raise UsageError(f"Permutation may have at most {MAX_ITEMS:,} items")
@@ -34,9 +36,10 @@ def _items(items: Iterable[Any]) -> tuple[Any, ...]:
 
 
 def _key(item: Any) -> Any:
-    """What tells an item from the others. One without a hash goes by its content, so that a copy matches it."""
+    """Return what tells an item from the others. One without a hash goes by its content, so that a copy matches."""
     if isinstance(item, np.ndarray | list | tuple):
-        return tuple, *map(_key, item.ravel().tolist() if isinstance(item, np.ndarray) else item)
+        parts = item.ravel().tolist() if isinstance(item, np.ndarray) else item
+        return tuple, *map(_key, parts)
     if isinstance(item, Mapping):
         return dict, frozenset((name, _key(value)) for name, value in item.items())
     if isinstance(item, set):
@@ -54,9 +57,9 @@ class Permutation(Variable):
 
     items: tuple[Any, ...] = attrs.field(converter=_items)
     when: When = when_field()
-    low, whole, keyed = 0, True, True
-    high = property(lambda self: len(self.items) - 1)
-    size = property(lambda self: np.arange(len(self.items), 0, -1))  # the items that are left for each place
+    low = 0
+    whole = True
+    keyed = True
 
     def __attrs_post_init__(self) -> None:
         object.__setattr__(self, "shape", (len(self.items),))
@@ -67,12 +70,22 @@ class Permutation(Variable):
                     f"Permutation has the item {shorten(item)} twice; number the copies to tell them apart"
                 )
 
+    @property
+    def high(self) -> int:
+        return len(self.items) - 1
+
+    @property
+    def size(self) -> NDArray[Any]:
+        """For each place, how many items are left to choose from."""
+        return np.arange(len(self.items), 0, -1)
+
     def _positions(self) -> dict[Hashable, int]:
+        """Return a new dict of each item's position, by its key."""
         return {_key(item): position for position, item in enumerate(self.items)}
 
     @functools.cached_property
     def _array(self) -> NDArray[Any]:
-        """Of a plain type where there is one, so that an order of integers can serve as an index."""
+        """The items as an array: of a plain type if they have one, so that integers can serve as indices."""
         kinds = set(map(type, self.items))
         is_plain = kinds in ({int}, {float}, {str})
         return np.array(self.items) if is_plain else np.fromiter(self.items, object, len(self.items))
@@ -84,17 +97,19 @@ class Permutation(Variable):
         return self._array.take(numbers.astype(int))
 
     def number(self, value: Any) -> Array:
-        positions, given = self._positions(), list(islice(value, MAX_ITEMS + 1)) if _is_ordered(value) else None
-        order = [positions.pop(_key(item), None) for item in given or ()]
-        if given is not None and None in order:
-            fault = f"{shorten(given[order.index(None)])} is not one of them, or comes twice"
-        elif given is not None and positions:
-            fault = f"{shorten(self.items[min(positions.values())])} is missing"
-        elif given is None:
-            fault = f"got {shorten(value)}"
-        else:
-            return np.array(order, float)
-        raise UsageError(f"must list each of {shorten(list(self.items))} once; {fault}")
+        if not _is_ordered(value):
+            raise self._not_an_order(f"got {shorten(value)}")
+        unused = self._positions()
+        given = list(islice(value, MAX_ITEMS + 1))
+        order = [unused.pop(_key(item), None) for item in given]
+        if None in order:
+            raise self._not_an_order(f"{shorten(given[order.index(None)])} is not one of them, or comes twice")
+        if unused:
+            raise self._not_an_order(f"{shorten(self.items[min(unused.values())])} is missing")
+        return np.array(order, float)
+
+    def _not_an_order(self, fault: str) -> UsageError:
+        return UsageError(f"must list each of {shorten(list(self.items))} once; {fault}")
 
     def is_one_order(self, value: Any) -> bool:
         """Whether this is meant as an order, and not as a list of them; the items may be lists themselves."""

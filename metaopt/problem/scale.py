@@ -6,7 +6,7 @@ from metaopt.toolkit.arrays import Array, Mask
 
 OPEN = 1e150  # where an open end is taken to lie, so that a square does not overflow
 _REACH = 3  # on an open range, the region reaches so many times the size of the start to either side
-_WIDE = 1e4
+_WIDE = 1e4  # a range is wide at so many times the size of the start
 
 
 def closed(low: Array, high: Array, x0: Array | None) -> Array:
@@ -19,14 +19,19 @@ def closed(low: Array, high: Array, x0: Array | None) -> Array:
 def sizes_of(low: Array, high: Array, x0: Array | None) -> Array:
     """How large each variable is at the start: as `x0`, or else as the end that is nearest to 0, or else 1."""
     nearest = np.abs(np.clip(0.0, low, high))
-    sizes = np.where((nearest > 0) & np.isfinite(high - low), nearest, np.maximum(nearest, 1))
-    return np.maximum(sizes if x0 is None else np.where(x0 == 0, sizes, np.abs(x0)), 1 / OPEN)
+    sizes: Array = np.where((nearest > 0) & np.isfinite(high - low), nearest, np.maximum(nearest, 1))
+    if x0 is not None:
+        sizes = np.where(x0 == 0, sizes, np.abs(x0))
+    return np.maximum(sizes, 1 / OPEN)
 
 
 def is_wide(low: Array, high: Array, sizes: Array) -> Mask:
-    """Where a range is open, is far larger than the start, or spans many factors of ten."""
-    width, nearest = (high - low) / _WIDE, np.abs(np.clip(0.0, low, high))
-    wide: Mask = (width >= sizes) | ((width >= 1) & (width >= sizes / 100)) | ((nearest > 0) & (width >= nearest))
+    """Mark where a range is open, is far larger than the start, or spans many factors of ten."""
+    width = (high - low) / _WIDE
+    nearest = np.abs(np.clip(0.0, low, high))
+    dwarfs_start = (width >= sizes) | ((width >= 1) & (width >= sizes / 100))
+    spans_decades = (nearest > 0) & (width >= nearest)
+    wide: Mask = dwarfs_start | spans_decades
     return wide
 
 

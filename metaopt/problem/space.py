@@ -1,8 +1,8 @@
 """The user's variables, and their translation to the box that operators search.
 
 A point has three forms: search coordinates (free variables only), a *row* of numbers in the user's units
-(a choice as its position, an order as its items'), and what the objective gets (the row itself, a list or a dict).
-In a row, an inactive variable has its *resting* number, so points that differ only there are one row.
+(a choice as its position, an order as its items' positions), and what the objective gets (the row itself, a list or
+a dict). In a row, an inactive variable has its *resting* number, so points that differ only there are one row.
 """
 
 import copy
@@ -19,7 +19,7 @@ from metaopt.problem.bounds import read_bounds
 from metaopt.problem.box import Box
 from metaopt.problem.branches import Branches
 from metaopt.problem.combinations import Combinations
-from metaopt.problem.conditions import IncompleteError, read_conditions, unconditional
+from metaopt.problem.conditions import Conditions, IncompleteError, read_conditions, unconditional
 from metaopt.problem.permutations import Permutation
 from metaopt.problem.variables import MAX_BOUND, Variable
 from metaopt.toolkit.arrays import Array, Mask
@@ -29,74 +29,112 @@ _NARROWEST = 1e-300  # a step within a narrower range would be lost to underflow
 
 
 class Space:
+    """The variables of a problem, and the translations between the three forms of a point.
+
+    Its arrays have an entry for each column of a row, apart from `sizes` and those of `box`, which have one for each
+    `free` column. Most repeat an attribute of `Variable`.
+    """
+
     def __init__(self, bounds: Any, integrality: Any = None, x0: Any = None, region: Any = None) -> None:
-        starts = _starts(x0, bounds)
-        read = read_bounds(bounds, integrality, starts[0] if starts else None)
-        self.variables = read if isinstance(read, dict) else None  # None unless the user named them
-        self._placed: list[tuple[Variable, int | slice]] = []  # each with its columns of a row
-        self.dim = 0
-        for variable in read.values() if isinstance(read, dict) else [read]:
-            first, self.dim = self.dim, self.dim + math.prod(variable.shape)
-            self._placed.append((variable, slice(first, self.dim) if variable.shape else first))
-        self._coded = [(variable, at) for variable, at in self._placed if np.any(variable.log | variable.integer)]
-        self._keyed = [(variable, at) for variable, at in self._placed if isinstance(variable, Permutation)]
-        self._coded += self._keyed
-        # By name. One that is all of the bounds goes by "x".
-        named = read if isinstance(read, dict) else {"x": read}
-        self.permutations = {name: v for name, v in named.items() if isinstance(v, Permutation)}
-        self.is_array = self.variables is None and not self._keyed  # the objective gets the row itself
-        self.keyed = self._gathered("keyed", bool)
-        self.low, self.high = self._gathered("low", float), self._gathered("high", float)
-        self.integer, self.log = self._gathered("integer", bool), self._gathered("log", bool)
-        self.whole = self._gathered("whole", bool)
-        self.steps = [variable.steps for variable, _ in self._placed if variable.steps]
-        self.conditions = read_conditions(self.variables or {}, [at for _, at in self._placed])
-        if len(starts) == self.dim > 1 and self.is_array and np.size(starts[0]) == 1:
-            starts = [x0]  # one point, as a column
-        labels = ["x0"] if len(starts) == 1 else [f"x0[{at}]" for at in range(len(starts))]
-        self.starts = np.reshape(list(map(self.row_within, starts, labels)), (-1, self.dim))
-        self.x0 = self.starts[0] if starts else None  # which gives open ranges their scale
+        starts = _points_in_x0(x0, bounds)
+        self._set_variables(read_bounds(bounds, integrality, starts[0] if starts else None))
+        self._set_columns()
+        self.conditions = read_conditions(self.variables or {}, [at for _, at in self._layout])
+
+        self.starts = self._start_rows(starts, x0)
+        self.x0 = self.starts[0] if starts else None  # it gives open ranges their scale
         self.start_sizes = scale.sizes_of(self.low, self.high, self.x0)
-        self.is_open = np.isinf(self.low) | np.isinf(self.high)
-        ends = self._encoded(scale.closed(self.low, self.high, self.x0), "encode_ends")
-        self._lowest, (low, high) = ends[0], ends + np.outer([-0.5, 0.5], self.integer | self.keyed)
+
+        ends = self._transform(scale.closed(self.low, self.high, self.x0), "encode_ends")
+        self._lowest = ends[0]
         self.free = (self.low < self.high) & (ends[0] < ends[1])
-        # How many points there are.
-        self.size: float = math.prod(self._gathered("size", float)[self.free].tolist())
-        for i in np.flatnonzero(self.free & (high - low < _NARROWEST)):
-            raise UsageError(f"bounds[{self.key(i)!r}] must span at least {_NARROWEST}, or have equal ends")
+        self._is_identity = bool(self.free.all() and not self._transformed)  # search coordinates are rows
+        self.size: float = math.prod(self._per_column("size", float)[self.free].tolist())  # the number of points
+
+        low, high = ends + np.outer([-0.5, 0.5], self._discrete)
+        self._check_widths(high - low)
         self.region = None if region is None else self._check_region(region)
         self.box, self.sizes = self._start_box(low, high)
-        self._plain = bool(self.free.all() and not self._coded)
         if self.conditions is not None:
-            for column in self.combinations.never_active:
-                raise UsageError(f"{self.key(column)!r} can never be active, as its conditions contradict each other")
-            self.size = self.combinations.size
-            self.box.branches = self.box.limits.branches = Branches(
-                self.conditions,
-                self.combinations,
-                self.resting,
-                self.free,
-                self.integer | self.keyed,
-                self.encode,
-                self.decode,
-            )
+            self._apply_conditions(self.conditions)
+
+    def _set_variables(self, read: dict[str, Variable] | Variable) -> None:
+        """Keep the variables, and give each its columns of a row."""
+        self.variables = read if isinstance(read, dict) else None  # None unless the user named them
+        named = read if isinstance(read, dict) else {"x": read}
+        self._layout: list[tuple[Variable, int | slice]] = []  # each with its columns of a row
+        self.dim = 0
+        for variable in named.values():
+            first = self.dim
+            self.dim += math.prod(variable.shape)
+            self._layout.append((variable, slice(first, self.dim) if variable.shape else first))
+        self.permutations = {name: variable for name, variable in named.items() if isinstance(variable, Permutation)}
+        self.is_array = self.variables is None and not self.permutations  # the objective gets the row itself
+        self._orders = [(variable, at) for variable, at in self._layout if isinstance(variable, Permutation)]
+        # Those whose search coordinates are not simply their numbers.
+        self._transformed = [(variable, at) for variable, at in self._layout if np.any(variable.log | variable.integer)]
+        self._transformed += self._orders
+
+    def _set_columns(self) -> None:
+        """Gather what the variables say of themselves, column by column."""
+        self.low = self._per_column("low", float)
+        self.high = self._per_column("high", float)
+        self.integer = self._per_column("integer", bool)
+        self.whole = self._per_column("whole", bool)
+        self.log = self._per_column("log", bool)
+        self.keyed = self._per_column("keyed", bool)
+        self._discrete = self.integer | self.keyed
+        self.is_open = np.isinf(self.low) | np.isinf(self.high)
+        self.steps = [variable.steps for variable, _ in self._layout if variable.steps]
+
+    def _start_rows(self, starts: list[Any], x0: Any) -> Array:
+        """Return the rows of the points in `x0`, which must lie within the bounds."""
+        is_one_column = self.is_array and len(starts) == self.dim > 1 and np.size(starts[0]) == 1
+        if is_one_column:
+            starts = [x0]
+        labels = ["x0"] if len(starts) == 1 else [f"x0[{number}]" for number in range(len(starts))]
+        return np.reshape(list(map(self.row_within, starts, labels)), (-1, self.dim))
+
+    def _check_widths(self, widths: Array) -> None:
+        """Refuse a free variable whose range is too narrow to search."""
+        too_narrow = self.free & (widths < _NARROWEST)
+        if too_narrow.any():
+            key = self.key(too_narrow.argmax())
+            raise UsageError(f"bounds[{key!r}] must span at least {_NARROWEST}, or have equal ends")
+
+    def _apply_conditions(self, conditions: Conditions) -> None:
+        """Count the points that differ in active variables, and give the box its `branches`."""
+        never_active = self.combinations.never_active
+        if never_active:
+            key = self.key(never_active[0])
+            raise UsageError(f"{key!r} can never be active, as its conditions contradict each other")
+        self.size = self.combinations.size
+        self.box.branches = self.box.limits.branches = Branches(
+            conditions,
+            self.combinations,
+            resting=self.resting,
+            free=self.free,
+            discrete=self._discrete,
+            encode=self.encode,
+            decode=self.decode,
+        )
 
     @functools.cached_property
     def resting(self) -> Array:
-        """The middle of each range, or the place nearest 0 of an open one."""
-        ends = np.array([self.low, self.high])
-        ends = np.where(np.isinf(ends).any(axis=0), np.clip(0.0, self.low, self.high), ends)
-        row = self._encoded(self._encoded(ends, "encode_ends").mean(axis=0, keepdims=True), "decode")[0]
-        resting: Array = np.clip(row, self.low, self.high)
+        """The row of numbers that inactive variables have: the middle of each range, or if it is open the nearest 0."""
+        ends = np.where(self.is_open, np.clip(0.0, self.low, self.high), [self.low, self.high])
+        middle = self._transform(ends, "encode_ends").mean(axis=0, keepdims=True)
+        resting: Array = np.clip(self._transform(middle, "decode")[0], self.low, self.high)
         return resting
 
     @functools.cached_property
     def combinations(self) -> Combinations:
-        owners = [variable for variable, _ in self._placed for _ in range(math.prod(variable.shape))]
-        sizes = np.where(self.free, self._gathered("size", float), 1.0)
+        """The combinations of the discrete variables, counted and numbered."""
         return Combinations(
-            self.conditions.rules if self.conditions else [], owners, sizes, (self.integer | self.keyed) & self.free
+            rules=self.conditions.rules if self.conditions else [],
+            owners=[variable for variable, _ in self._layout for _ in range(math.prod(variable.shape))],
+            sizes=np.where(self.free, self._per_column("size", float), 1.0),
+            discrete=self._discrete & self.free,
         )
 
     def active(self, rows: Array) -> Mask:
@@ -104,39 +142,42 @@ class Space:
         return np.ones(rows.shape, bool) if self.conditions is None else self.conditions.active(rows)
 
     def only_active(self, named: dict[str, Any], row: Array) -> dict[str, Any]:
-        """Of a dict with an entry for each variable in order, those that are active in this row."""
+        """Return the entries of the variables that are active in `row`, from a dict of all in their order."""
         if self.conditions is None:
             return named
         active = self.conditions.active(row)
-        return {name: one for (name, one), (_, at) in zip(named.items(), self._placed, strict=True) if active[at].all()}
+        return {name: one for (name, one), (_, at) in zip(named.items(), self._layout, strict=True) if active[at].all()}
 
     def without_region(self) -> "Space":
+        """Return a copy whose box is all of the bounds."""
         space = copy.copy(self)
-        space.region, space.box = None, self.box.limits
+        space.region = None
+        space.box = self.box.limits
         return space
 
     def encode(self, rows: Array) -> Array:
-        """Rows as search coordinates."""
-        return self._encoded(rows)[..., self.free]
+        """Return rows as search coordinates."""
+        return self._transform(rows, "encode")[..., self.free]
 
     def decode(self, x: Array) -> Array:
-        """Search coordinates as rows within the bounds. The result may be `x` itself."""
-        if self._plain:
+        """Return search coordinates as rows within the bounds. The result may be `x` itself."""
+        if self._is_identity:
             return x
-        whole = np.tile(self._lowest, (len(x), 1))
-        whole[:, self.free] = x
-        rows = whole.copy()
-        for variable, at in self._coded:
-            rows[:, at] = variable.decode(whole[:, at])
-        if self.x0 is not None:  # it must come out exactly, whatever the rounding of its code
-            np.copyto(rows, self.x0, where=(whole == self._encoded(self.x0)) & ~self.keyed)
+        coordinates = np.tile(self._lowest, (len(x), 1))  # of the fixed columns too
+        coordinates[:, self.free] = x
+        rows = coordinates.copy()
+        for variable, at in self._transformed:
+            rows[:, at] = variable.decode(coordinates[:, at])
+        if self.x0 is not None:  # it must come out exactly, whatever the rounding of its coordinates
+            is_x0 = coordinates == self._transform(self.x0, "encode")
+            np.copyto(rows, self.x0, where=is_x0 & ~self.keyed)
         np.clip(rows, self.low, self.high, out=rows)
         return rows if self.conditions is None else np.where(self.conditions.active(rows), rows, self.resting)
 
     def slopes(self, rows: Array) -> Array:
         """The derivative of each free variable by its search coordinate."""
         slopes = np.ones(rows.shape)
-        for variable, at in self._coded:
+        for variable, at in self._transformed:
             slopes[:, at] = variable.slopes(rows[:, at])
         if self.conditions is not None:
             slopes *= self.conditions.active(rows)
@@ -150,139 +191,197 @@ class Space:
     def present(self, row: Array) -> Any:
         """A row as the user knows it: a new array or list, or a dict of the variables' values."""
         if self.variables is None:
-            return self._placed[0][0].value(row)
-        point = {name: v.value(row[at]) for name, (v, at) in zip(self.variables, self._placed, strict=True)}
+            return self._layout[0][0].value(row)
+        named = zip(self.variables, self._layout, strict=True)
+        point = {name: variable.value(row[at]) for name, (variable, at) in named}
         return point if self.conditions is None else self.only_active(point, row)
 
     def columns(self, rows: Array) -> dict[str, Any]:
         """Named variables for a vectorized objective: an array each, of objects for a Choice."""
-        named = zip(self.variables or (), self._placed, strict=True)
-        return {name: v.column(rows[:, at]) for name, (v, at) in named}
+        named = zip(self.variables or (), self._layout, strict=True)
+        return {name: variable.column(rows[:, at]) for name, (variable, at) in named}
 
     def row(self, point: Any, label: str) -> Array:
-        """The inverse of `present`. Errors call the point `label`."""
+        """Return the row of a point as the user knows it: the inverse of `present`. Errors call the point `label`."""
         if self.conditions is not None:
             return self._conditional_row(point, label)
-        if self.variables is not None and (not isinstance(point, Mapping) or set(point) != set(self.variables)):
-            raise UsageError(f"{label} must be a dict of {', '.join(self.variables)}, got {shorten(point)}")
         row = np.empty(self.dim)
-        for name, (variable, at) in zip(self.variables or [None], self._placed, strict=True):
+        if self.variables is None:
+            [(variable, at)] = self._layout
             try:
-                row[at] = variable.number(point if name is None else point[name])
+                row[at] = variable.number(point)
             except UsageError as error:
-                raise UsageError(f"{label} {error}" if name is None else f"{label}[{name!r}]: {error}") from None
+                raise UsageError(f"{label} {error}") from None
+            return row
+        if not isinstance(point, Mapping) or set(point) != set(self.variables):
+            raise UsageError(f"{label} must be a dict of {', '.join(self.variables)}, got {shorten(point)}")
+        for name, (variable, at) in zip(self.variables, self._layout, strict=True):
+            row[at] = _number_in(point, name, variable, label)
         return row
 
     def _conditional_row(self, point: Any, label: str) -> Array:
-        """What the point says of an inactive variable is not read: a table has an empty cell there."""
+        """Return the row of a point with conditions. Inactive variables are not read: a table has empty cells there."""
         assert self.conditions is not None
         names = self.variables or {}
         if not isinstance(point, Mapping) or not set(point) <= set(names):
             raise UsageError(f"{label} must be a dict of those of {', '.join(names)} that apply, got {shorten(point)}")
-        row, placed = self.resting.copy(), zip(names, self._placed, strict=True)
-        by_column = {getattr(at, "start", at): (name, variable, at) for name, (variable, at) in placed}
-        for name, variable, at in filter(None, map(by_column.get, self.conditions.unfold(row))):
+        by_first_column = {
+            at.start if isinstance(at, slice) else at: (name, variable, at)
+            for name, (variable, at) in zip(names, self._layout, strict=True)
+        }
+        row = self.resting.copy()
+        for column in self.conditions.active_columns(row):
+            if column not in by_first_column:  # the rest of a permutation
+                continue
+            name, variable, at = by_first_column[column]
             if name not in point:
                 raise IncompleteError(f"{label} needs a value for {name!r}, which is active in {shorten(point)}")
-            try:
-                row[at] = variable.number(point[name])
-            except UsageError as error:
-                raise UsageError(f"{label}[{name!r}]: {error}") from None
+            row[at] = _number_in(point, name, variable, label)
         return row
 
     def row_within(self, point: Any, label: str) -> Array:
-        """The same for a point that must lie within the bounds."""
+        """Return the row of a point that must lie within the bounds. Errors call the point `label`."""
         row = self.row(point, label)
         inside = (row >= np.maximum(self.low, -MAX_BOUND)) & (row <= np.minimum(self.high, MAX_BOUND))
-        for i in np.flatnonzero(~inside | (self.whole & (row != np.rint(row)))):
-            kind, ends = "a whole number " if self.whole[i] else "", f"[{self.low[i]}, {self.high[i]}]"
+        invalid = ~inside | (self.whole & (row != np.rint(row)))
+        if invalid.any():
+            i = invalid.argmax()
+            kind = "a whole number " if self.whole[i] else ""
+            ends = f"[{self.low[i]}, {self.high[i]}]"
             raise UsageError(f"{label}[{self.key(i)!r}] must be {kind}in its bounds {ends}, got {row[i]}")
         return row
 
     def key(self, column: Any) -> int | str:
+        """Return how the user refers to a column: by its variable's name, or else by its index."""
         if self.variables is None:
             return int(column)
-        return self._owners[int(column)]
+        return self._column_names[int(column)]
 
     @functools.cached_property
-    def _owners(self) -> list[str]:
+    def _column_names(self) -> list[str]:
         """The name of each column's variable."""
-        return [name for name, v in (self.variables or {}).items() for _ in range(math.prod(v.shape))]
+        return [name for name, variable in (self.variables or {}).items() for _ in range(math.prod(variable.shape))]
 
     def names(self, marked: Mask) -> str:
         """The first few of the marked variables, for a message."""
         columns = np.flatnonzero(marked)
         listed = [str(self.key(i)) if self.variables else f"x[{i}]" for i in columns[:_MAX_NAMED]]
-        return ", ".join(listed) + (f" and {len(columns) - _MAX_NAMED:,} more" if len(columns) > _MAX_NAMED else "")
+        left_out = len(columns) - len(listed)
+        return ", ".join(listed) + (f" and {left_out:,} more" if left_out else "")
 
-    def _gathered(self, field: str, dtype: type) -> Any:
-        return np.hstack([np.broadcast_to(getattr(v, field), v.shape) for v, _ in self._placed]).astype(dtype)
+    def _per_column(self, attribute: str, dtype: type) -> Any:
+        """Return an attribute of the variables as an array with an entry for each column."""
+        parts = [np.broadcast_to(getattr(variable, attribute), variable.shape) for variable, _ in self._layout]
+        return np.hstack(parts).astype(dtype)
 
-    def _encoded(self, rows: Array, method: str = "encode") -> Array:
+    def _transform(self, rows: Array, method: str) -> Array:
+        """Return a copy of `rows` with the `Variable` method of this name applied to each variable's columns."""
         x = rows.copy()
-        for variable, at in self._coded:
+        for variable, at in self._transformed:
             x[..., at] = getattr(variable, method)(rows[..., at])
         return x
 
     def _start_box(self, low: Array, high: Array) -> tuple[Box, Array]:
-        """The box within these limits, and each coordinate's size at the start; infinity where the box shows that."""
-        free, x0 = self.free, self.x0
-        before = np.append(0, free.cumsum())  # how many free columns precede each
-        blocks = tuple(slice(*before[[at.start, at.stop]].tolist()) for v, at in self._keyed if v.high)  # type: ignore[union-attr]
-        box = Box(low[free], high[free], self.integer[free], None, self._gathered("unordered", bool)[free], blocks)
-        discrete = self.integer | self.keyed
+        """Return the box where a search starts within these limits, and each coordinate's size at the start.
+
+        A size is infinite where the box already gives the scale.
+        """
+        free = self.free
+        box = Box(
+            low[free],
+            high[free],
+            self.integer[free],
+            unordered=self._per_column("unordered", bool)[free],
+            permutations=self._key_slices(),
+        )
         sizes = np.where(self.log, 1.0, self.start_sizes)
-        unstated = self.is_open | (scale.is_wide(self.low, self.high, sizes) & ~discrete & ~self.log)
-        inner = np.array([low, high]) if self.region is None else self._encoded(self.region)
-        if self.region is not None:
-            unstated &= (self.region == [self.low, self.high]).all(axis=0) | np.isinf(self.region).any(axis=0)
+        unscaled = self._lacks_scale(sizes)
         if self.region is not None or self.is_open.any():
-            centre = np.clip(0.0, low, high) if x0 is None else self._encoded(x0)
-            inner = np.where(unstated & self.is_open, scale.region_around(centre, sizes, low, high), inner)
-            low, high = np.where(discrete, [low, high], inner)
-            box = Box(low[free], high[free], box.integer, box)
-        return box, np.where(unstated, sizes, np.inf)[free]
+            stated = np.array([low, high]) if self.region is None else self._transform(self.region, "encode")
+            centre = np.clip(0.0, low, high) if self.x0 is None else self._transform(self.x0, "encode")
+            inner = np.where(unscaled & self.is_open, scale.region_around(centre, sizes, low, high), stated)
+            inner_low, inner_high = np.where(self._discrete, [low, high], inner)
+            box = Box(inner_low[free], inner_high[free], box.integer, limits=box)
+        return box, np.where(unscaled, sizes, np.inf)[free]
+
+    def _key_slices(self) -> tuple[slice, ...]:
+        """Return the search coordinates of each permutation that has more than one item."""
+        free_before = np.append(0, self.free.cumsum()).tolist()
+        columns = [at for variable, at in self._orders if isinstance(at, slice) and len(variable.items) > 1]
+        return tuple(slice(free_before[at.start], free_before[at.stop]) for at in columns)
+
+    def _lacks_scale(self, sizes: Array) -> Mask:
+        """Mark the columns whose range is open or very wide, and which the region does not narrow to a finite one."""
+        is_wide = scale.is_wide(self.low, self.high, sizes) & ~self._discrete & ~self.log
+        unscaled: Mask = self.is_open | is_wide
+        if self.region is not None:
+            unscaled &= (self.region == [self.low, self.high]).all(axis=0) | np.isinf(self.region).any(axis=0)
+        return unscaled
 
     def _check_region(self, region: Any) -> Array:
-        """The lows and the highs. A dict may leave variables out."""
-        if isinstance(region, Mapping) != (self.variables is not None):
-            raise UsageError(f"region must have the form of the bounds, pairs or a dict, got {shorten(region)}")
-        for name in region if self.variables is not None else ():
-            if name not in (self.variables or ()):
-                raise unknown("variable in region", name, self.variables or ())
-        for name in self.permutations.keys() & (region if self.variables else {"x"}):
-            raise UsageError(f"region cannot narrow the Permutation {name}; leave it out")
-        try:
-            stated = Space(region if self.variables is None else unconditional({**self.variables, **region}))
-        except UsageError as error:
-            raise UsageError(str(error).replace("bounds", "region", 1)) from None
+        """Return the lows and the highs of `region=`, which must lie within the bounds."""
+        stated = self._region_as_space(region)
         if stated.dim != self.dim:
             raise UsageError(f"region needs {self.dim} pairs, as the bounds have, got {stated.dim}")
-        low, high = np.where(self.whole, [np.ceil(stated.low), np.floor(stated.high)], [stated.low, stated.high])
-        for i in np.flatnonzero((low < self.low) | (high > self.high) | (self.free & ~stated.free)):
+        low = np.where(self.whole, np.ceil(stated.low), stated.low)
+        high = np.where(self.whole, np.floor(stated.high), stated.high)
+        invalid = (low < self.low) | (high > self.high) | (self.free & ~stated.free)
+        if invalid.any():
+            i = invalid.argmax()
             raise UsageError(
                 f"region[{self.key(i)!r}] must be a range within its bounds [{self.low[i]}, {self.high[i]}], "
                 f"got ({low[i]}, {high[i]})"
             )
-        for i in np.flatnonzero(self.integer & ((low > self.low) | (high < self.high))):
-            raise UsageError(f"region[{self.key(i)!r}] cannot narrow an integer, a choice or steps; give it its bounds")
+        narrowed_integers = self.integer & ((low > self.low) | (high < self.high))
+        if narrowed_integers.any():
+            key = self.key(narrowed_integers.argmax())
+            raise UsageError(f"region[{key!r}] cannot narrow an integer, a choice or steps; give it its bounds")
         return np.array([low, high])
+
+    def _region_as_space(self, region: Any) -> "Space":
+        """Read `region=` as if it were bounds. A dict may leave variables out."""
+        if isinstance(region, Mapping) != (self.variables is not None):
+            raise UsageError(f"region must have the form of the bounds, pairs or a dict, got {shorten(region)}")
+        if self.variables is not None:
+            for name in region:
+                if name not in self.variables:
+                    raise unknown("variable in region", name, self.variables)
+        for name in self.permutations:
+            if self.variables is None or name in region:
+                raise UsageError(f"region cannot narrow the Permutation {name}; leave it out")
+        try:
+            return Space(region if self.variables is None else unconditional({**self.variables, **region}))
+        except UsageError as error:
+            raise UsageError(str(error).replace("bounds", "region", 1)) from None
 
 
 def listed_points(points: Any, named: bool) -> list[Any]:
-    """Those of a list, an array or a DataFrame."""
+    """Return the points in a list, an array or a DataFrame. With `named`, a DataFrame's rows become dicts."""
     if hasattr(points, "columns") and hasattr(points, "to_dict"):
         return list(points.to_dict("records") if named else points.to_numpy())
     return list(np.asarray(points) if hasattr(points, "ndim") else points)
 
 
-def _starts(x0: Any, bounds: Any) -> list[Any]:
-    """The points in an `x0`. Without bounds, a column is one point."""
+def _points_in_x0(x0: Any, bounds: Any) -> list[Any]:
+    """Return the points in an `x0`, which may be one or several. Without bounds, a column is one point."""
     if x0 is None:
         return []
     if isinstance(bounds, Permutation):
         return [x0] if bounds.is_one_order(x0) else list(x0)
     listed = listed_points(x0, isinstance(bounds, Mapping)) if getattr(x0, "ndim", 0) == 2 else x0
-    is_nested = isinstance(listed, list | tuple) and listed and (isinstance(listed[0], Mapping) or np.ndim(listed[0]))
-    is_column = is_nested and bounds is None and not isinstance(listed[0], Mapping) and np.size(listed[0]) == 1
-    return list(listed) if is_nested and not is_column else [x0]
+    if not isinstance(listed, list | tuple) or not listed:
+        return [x0]
+    first = listed[0]
+    if isinstance(first, Mapping):
+        return list(listed)
+    is_flat = np.ndim(first) == 0
+    is_column = bounds is None and np.size(first) == 1
+    return [x0] if is_flat or is_column else list(listed)
+
+
+def _number_in(point: Mapping[str, Any], name: str, variable: Variable, label: str) -> Any:
+    """Return a row's number, or numbers, for one variable of a named point. Errors call the point `label`."""
+    try:
+        return variable.number(point[name])
+    except UsageError as error:
+        raise UsageError(f"{label}[{name!r}]: {error}") from None

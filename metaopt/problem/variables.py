@@ -15,24 +15,26 @@ from metaopt.toolkit.arrays import Array
 
 MAX_BOUND = 1e300  # a range, and a reflection across it, must not overflow
 MAX_INTEGER = 2**51  # halves between integers must be exact floats
-_ON_STEP = 1e-9  # of a step
+_STEP_TOLERANCE = 1e-9  # of a step
 
 
-def _real(value: float | None, open_end: float) -> float:
+def _real_bound(value: float | None, open_end: float) -> float:
+    """Return a bound of a `Real` as a float. None stands for `open_end`, which is infinite."""
     if value is None or (isinstance(value, float) and value == open_end):
         return open_end
-    return check_number("a bound", check_number("a bound", value), at_least=-MAX_BOUND, at_most=MAX_BOUND)
+    finite = check_number("a bound", value)  # first, so that what is no number gets a message without the range
+    return check_number("a bound", finite, at_least=-MAX_BOUND, at_most=MAX_BOUND)
 
 
-def _low(value: float | None) -> float:
-    return _real(value, -math.inf)
+def _low_bound(value: float | None) -> float:
+    return _real_bound(value, -math.inf)
 
 
-def _high(value: float | None) -> float:
-    return _real(value, math.inf)
+def _high_bound(value: float | None) -> float:
+    return _real_bound(value, math.inf)
 
 
-def _integer(value: int) -> int:
+def _integer_bound(value: int) -> int:
     return check_integer("an Integer's bound", value, at_least=-MAX_INTEGER, at_most=MAX_INTEGER)
 
 
@@ -42,6 +44,7 @@ def _check_order(low: float, high: float) -> None:
 
 
 def _when(when: Any) -> dict[str, Any] | None:
+    """Return `when=` as a dict of its own, or None if it is empty."""
     if when is not None and not (isinstance(when, Mapping) and all(isinstance(name, str) for name in when)):
         raise UsageError(f"when must be a dict such as {{'model': 'svm'}}, got {shorten(when)}")
     return dict(when) if when else None
@@ -51,7 +54,7 @@ When = Mapping[str, Any] | None
 
 
 def when_field() -> Any:
-    """For a kind of variable that takes `when=`."""
+    """Return the attrs field for a kind of variable that takes `when=`."""
     return attrs.field(default=None, kw_only=True, converter=_when, hash=False, repr=False)
 
 
@@ -93,7 +96,7 @@ class Variable(abc.ABC):
 
     @abc.abstractmethod
     def number(self, value: Any) -> Any:
-        """The inverse of `value`, or a `UsageError`."""
+        """Return the number for a value, which is the inverse of `value`; or raise a `UsageError`."""
 
     def column(self, numbers: Array) -> Any:
         """What a vectorized objective gets, for the numbers of some rows."""
@@ -108,6 +111,7 @@ class Variable(abc.ABC):
         return self.encode(ends)
 
     def decode(self, x: Array) -> Array:
+        """Return the numbers for the search coordinates of some points."""
         return np.where(self.integer, np.rint(x) + 0.0, x)  # adding 0.0 turns -0.0 into 0.0
 
     def slopes(self, numbers: Array) -> Array | float:
@@ -123,14 +127,13 @@ class Real(Variable):
     With `when={"model": "svm"}` it applies only where the variable `model` is "svm", as any variable can.
     """
 
-    low: float = attrs.field(converter=_low)
-    high: float = attrs.field(converter=_high)
+    low: float = attrs.field(converter=_low_bound)
+    high: float = attrs.field(converter=_high_bound)
     log: bool = False
     step: float | None = attrs.field(default=None, kw_only=True)
     when: When = when_field()
-    dtype, whole = float, False
-    integer = property(lambda self: self.step is not None)
-    steps = property(lambda self: self.step)
+    dtype = float
+    whole = False
 
     def __attrs_post_init__(self) -> None:
         _check_order(self.low, self.high)
@@ -138,13 +141,23 @@ class Real(Variable):
             raise UsageError(f"a log scale needs low above 0, got {self.low}")
         if self.step is None:
             return
-        object.__setattr__(self, "step", step := check_number("step", self.step, above=0))
-        if self.log or not max(-self.low, self.high) / step <= MAX_INTEGER / 8:
+        step = check_number("step", self.step, above=0)
+        object.__setattr__(self, "step", step)
+        steps_from_zero = max(-self.low, self.high) / step
+        if self.log or steps_from_zero > MAX_INTEGER / 8:
             raise UsageError(f"a step needs finite bounds of at most 1e14 steps, and no log scale, got {self}")
 
     @property
+    def integer(self) -> bool:
+        return self.step is not None
+
+    @property
+    def steps(self) -> float | None:
+        return self.step
+
+    @property
     def size(self) -> float:
-        return math.inf if self.step is None else math.floor((self.high - self.low) / self.step + _ON_STEP) + 1
+        return math.inf if self.step is None else math.floor((self.high - self.low) / self.step + _STEP_TOLERANCE) + 1
 
     def value(self, number: float) -> float:
         return float(number)
@@ -154,7 +167,7 @@ class Real(Variable):
         if self.step is None or not self.low <= number <= self.high:
             return number
         nearest = float(self.decode(self.encode(np.array(number))))
-        if abs(nearest - number) > max(_ON_STEP * self.step, 2 * math.ulp(number)):
+        if abs(nearest - number) > max(_STEP_TOLERANCE * self.step, 2 * math.ulp(number)):
             raise UsageError(f"its value must be {self.low} plus a whole number of steps of {self.step}, got {number}")
         return nearest
 
@@ -167,21 +180,26 @@ class Real(Variable):
     def decode(self, x: Array) -> Array:
         if self.step is not None:
             numbers: Array = self.low + self.step * np.rint(x).clip(0, self.size - 1)
-            decimals = max(_decimals(self.low), _decimals(self.step))  # three steps of 0.1 make 0.3
-            is_short = decimals <= 22 and max(-self.low, self.high) * 10**decimals < 1e15
-            numbers = np.round(numbers, decimals) if is_short else numbers
+            decimals = max(_decimals(self.low), _decimals(self.step))
+            rounds_exactly = decimals <= 22 and max(-self.low, self.high) * 10**decimals < 1e15
+            if rounds_exactly:  # so that three steps of 0.1 make 0.3
+                numbers = np.round(numbers, decimals)
             return np.minimum(numbers + 0.0, self.high)
         if not self.log:
             return x
         # exp(log(v)) is seldom v, but the ends must come out exactly.
-        return np.where(x == np.log(self.high), self.high, np.where(x == np.log(self.low), self.low, np.exp(x)))
+        numbers = np.where(x == np.log(self.low), self.low, np.exp(x))
+        return np.where(x == np.log(self.high), self.high, numbers)
 
     def slopes(self, numbers: Array) -> Array | float:
-        return numbers if self.log else self.step or 1.0
+        if self.log:
+            return numbers
+        return 1.0 if self.step is None else self.step
 
 
 @functools.lru_cache(1024)
 def _decimals(number: float) -> int:
+    """Return the number of digits after the point in the shortest text of a float."""
     return len(np.format_float_positional(number).partition(".")[2])
 
 
@@ -189,11 +207,12 @@ def _decimals(number: float) -> int:
 class Integer(Variable):
     """An int from `low` to `high`, both included. With `log=True`, each factor of ten gets the same attention."""
 
-    low: int = attrs.field(converter=_integer)
-    high: int = attrs.field(converter=_integer)
+    low: int = attrs.field(converter=_integer_bound)
+    high: int = attrs.field(converter=_integer_bound)
     log: bool = False
     when: When = when_field()
-    integer, dtype = True, int
+    integer = True
+    dtype = int
 
     def __attrs_post_init__(self) -> None:
         _check_order(self.low, self.high)
@@ -218,7 +237,9 @@ class Integer(Variable):
         return self.encode(np.array([ends[0] - 0.5, ends[1] + 0.5])) if self.log else ends
 
     def decode(self, x: Array) -> Array:
-        return super().decode((self.low - 0.5) * np.exp((np.rint(x) + 0.5) / self._density) if self.log else x)
+        if self.log:
+            x = (self.low - 0.5) * np.exp((np.rint(x) + 0.5) / self._density)
+        return super().decode(x)
 
     def slopes(self, numbers: Array) -> Array | float:
         return numbers / self._density if self.log else 1.0

@@ -14,7 +14,14 @@ class Vector(Variable):
     """Bounds given as pairs: one variable, whose value is an array."""
 
     def __init__(self, low: Array, high: Array, integer: Mask) -> None:
-        self.low, self.high, self.integer, self.shape = low, high, integer, low.shape
+        self.low = low
+        self.high = high
+        self.integer = integer
+        self.shape = low.shape
+
+    @property
+    def size(self) -> Array:
+        return np.where(self.integer, self.high - self.low + 1, np.inf)
 
     def value(self, number: Array) -> Array:
         return number.copy()
@@ -25,54 +32,63 @@ class Vector(Variable):
         except (TypeError, ValueError):
             raise UsageError(f"must be {len(self.low)} numbers, one a bound, got {shorten(value)}") from None
 
-    size = property(lambda self: np.where(self.integer, self.high - self.low + 1, np.inf))
 
-
-class Listed(Vector):
-    """A list of variables, whose numbers are their values."""
+class VariableList(Vector):
+    """Bounds given as a list of variables. The array holds their values, which are all numbers."""
 
     def __init__(self, variables: Sequence[Variable]) -> None:
-        low, high, integer, self._whole, self.log, self._size = (
-            np.array([getattr(variable, field) for variable in variables], dtype)
-            for field, dtype in zip(_FIELDS, (float, float, bool, bool, bool, float), strict=True)
+        super().__init__(
+            low=np.array([variable.low for variable in variables], float),
+            high=np.array([variable.high for variable in variables], float),
+            integer=np.array([variable.integer for variable in variables], bool),
         )
-        super().__init__(low, high, integer)
-        columns: dict[Variable, list[int]] = {}  # equal variables are translated together
+        self.log = np.array([variable.log for variable in variables], bool)
+        self.unordered = np.array([variable.unordered for variable in variables])
+        self._whole = np.array([variable.whole for variable in variables], bool)
+        self._size = np.array([variable.size for variable in variables], float)
+        # Those whose coordinates need more than rounding. Equal variables are translated together.
+        columns_of: dict[Variable, list[int]] = {}
         for column, variable in enumerate(variables):
             if variable.log or variable.integer != variable.whole:
-                columns.setdefault(variable, []).append(column)
-        self._coded = [(np.array(same), variable) for variable, same in columns.items()]
-        self.unordered = np.array([variable.unordered for variable in variables])
+                columns_of.setdefault(variable, []).append(column)
+        self._transformed = [(np.array(columns), variable) for variable, columns in columns_of.items()]
 
-    whole = property(lambda self: self._whole)
-    size = property(lambda self: self._size)
-    steps = property(lambda self: [[same.tolist(), v.steps] for same, v in self._coded if v.steps])
+    @property
+    def whole(self) -> Mask:
+        return self._whole
+
+    @property
+    def size(self) -> Array:
+        return self._size
+
+    @property
+    def steps(self) -> list[Any]:
+        return [[columns.tolist(), variable.steps] for columns, variable in self._transformed if variable.steps]
 
     def number(self, value: Any) -> Array:
         numbers = super().number(value)
-        for column, variable in ((column, variable) for same, variable in self._coded for column in same):
-            try:
-                numbers[column] = variable.number(numbers.item(column))
-            except UsageError as error:
-                raise UsageError(f"at position {column}: {error}") from None
+        for columns, variable in self._transformed:
+            for column in columns:
+                try:
+                    numbers[column] = variable.number(numbers.item(column))
+                except UsageError as error:
+                    raise UsageError(f"at position {column}: {error}") from None
         return numbers
 
     def encode(self, numbers: Array) -> Array:
-        return self._each("encode", numbers, numbers.copy())
+        return self._transform("encode", numbers, out=numbers.copy())
 
     def encode_ends(self, ends: Array) -> Array:
-        return self._each("encode_ends", ends, ends.copy())
+        return self._transform("encode_ends", ends, out=ends.copy())
 
     def decode(self, x: Array) -> Array:
-        return self._each("decode", x, super().decode(x))
+        return self._transform("decode", x, out=super().decode(x))
 
     def slopes(self, numbers: Array) -> Array:
-        return self._each("slopes", numbers, np.ones(numbers.shape))
+        return self._transform("slopes", numbers, out=np.ones(numbers.shape))
 
-    def _each(self, method: str, given: Array, found: Array) -> Array:
-        for same, variable in self._coded:
-            found[..., same] = getattr(variable, method)(given[..., same])
-        return found
-
-
-_FIELDS = ("low", "high", "integer", "whole", "log", "size")
+    def _transform(self, method: str, given: Array, out: Array) -> Array:
+        """Return `out`, after writing to it what the method of this name gives for each variable that needs it."""
+        for columns, variable in self._transformed:
+            out[..., columns] = getattr(variable, method)(given[..., columns])
+        return out
