@@ -25,7 +25,7 @@ _UNUSED = ("hess", "hessp")
 _LEFT_OUT = ("metrics", "history", "outputs", "evals_by_stage")  # SciPy cannot print an empty dict; a list is long
 _WINDOW_ITERATIONS = 5
 _WINDOW_EVALS_PER_DIM = 100
-_GATHERED = 0.1
+_CLOSE_SHARE = 0.1  # of a window's points, which must come within `tol` of the best
 
 
 def scipy_method(
@@ -55,7 +55,8 @@ def scipy_method(
         space = Space(pairs, integrality)
         start = np.where(space.integer, np.rint(start), start).clip(space.low, space.high)
     if type(fun).__name__ == "MemoizeJac":  # for jac=True; its one remembered point is unsafe in threads
-        fun, jac = cast(Any, fun).fun, True
+        fun = cast(Any, fun).fun
+        jac = True
     problem = Problem(
         fun,
         pairs,
@@ -66,10 +67,10 @@ def scipy_method(
         region=region,
         jac=None if vectorized and callable(jac) else jac,  # SciPy's takes one point
     )
-    options = _translated(options)
+    options = _translate_options(options)
     if tol is not None:
         options["plugins"] = [*options.get("plugins", ()), Settled(check_number("tol", tol, at_least=0))]
-    result = solve(problem, x0=start, callback=None if callback is None else _adapted(callback), **options)
+    result = solve(problem, x0=start, callback=None if callback is None else _adapt_callback(callback), **options)
     if disp:
         print(f"{result.message}\nbest value {result.fun:.10g} after {result.nfev} evaluations")
     return _as_scipy(result)
@@ -83,9 +84,12 @@ class Settled:
 
     def __init__(self, tol: float) -> None:
         self.tol = tol
-        self.nit = self.nfev = 0  # where the window began
-        self.best, self.slack = math.nan, 0.0  # the best feasible value then, and `tol` at its scale
-        self.close = self.counted = 0
+        self.window_nit = 0  # the counts when the window began
+        self.window_nfev = 0
+        self.best = math.nan  # the best feasible value then
+        self.slack = 0.0  # `tol` at the scale of that value
+        self.close_points = 0  # how many points of the window came within `slack` of it
+        self.seen_nfev = 0  # the evaluations up to here are counted in `close_points`
 
     @hookimpl
     def recall(self, status: Status) -> None:
@@ -93,27 +97,36 @@ class Settled:
 
     @hookimpl(trylast=True)
     def should_stop(self, status: Status) -> Stop | None:
-        if status.latest is not None and status.nfev > self.counted:
+        """Count the latest points, and at the end of a window stop the run or begin another."""
+        if status.latest is not None and status.nfev > self.seen_nfev:
             values = status.latest.values[status.latest.violations == 0]
-            self.close, self.counted = self.close + int(np.count_nonzero(values <= self.best + self.slack)), status.nfev
-        evals = status.nfev - self.nfev
-        if status.best is None or status.nit - self.nit < _WINDOW_ITERATIONS:
+            self.close_points += int(np.count_nonzero(values <= self.best + self.slack))
+            self.seen_nfev = status.nfev
+        evals = status.nfev - self.window_nfev
+        if status.best is None or status.nit - self.window_nit < _WINDOW_ITERATIONS:
             return None
         if evals < _WINDOW_EVALS_PER_DIM * len(status.best.x):
             return None
-        if self.best - status.fun <= self.slack and self.close >= _GATHERED * evals:
+        if self.best - status.fun <= self.slack and self.close_points >= _CLOSE_SHARE * evals:
             return Stop("tol", f"the values have settled to within {self.tol:g} (tol)")
-        self.nit, self.nfev, self.close = status.nit, status.nfev, 0
+        self._begin_window(status)
+        return None
+
+    def _begin_window(self, status: Status) -> None:
+        """Start a new window from this status."""
+        self.window_nit = status.nit
+        self.window_nfev = status.nfev
+        self.close_points = 0
         self.best = status.fun if status.feasible and math.isfinite(status.fun) else math.nan
         self.slack = self.tol * max(1.0, abs(self.best))
-        return None
 
 
 def _pairs(bounds: Any, dim: int) -> list[tuple[float, float]]:
     """A pair for each variable, with open ends infinite. SciPy lets one stand for all."""
     try:
         given = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub)) if hasattr(bounds, "lb") else bounds
-        pairs = np.broadcast_to(np.array([(None, None)] if given is None else list(given), float), (dim, 2))
+        listed = [(None, None)] if given is None else list(given)
+        pairs = np.broadcast_to(np.array(listed, float), (dim, 2))
     except (TypeError, ValueError):
         raise UsageError(f"bounds must be a (low, high) for each of {dim} variables, got {shorten(bounds)}") from None
     if not hasattr(bounds, "lb"):
@@ -121,28 +134,34 @@ def _pairs(bounds: Any, dim: int) -> list[tuple[float, float]]:
     return [(low, high) for low, high in np.where(np.isnan(pairs), [-np.inf, np.inf], pairs).tolist()]  # None is NaN
 
 
-def _translated(options: dict[str, Any]) -> dict[str, Any]:
-    """SciPy asks a method to pass over what it does not know; its own methods warn."""
-    given = {_SCIPY_NAMES.get(k, k): value for k, value in options.items() if value is not None and k not in _UNUSED}
+def _translate_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Return SciPy's options as arguments of `minimize`. Unknown ones get a warning, as from SciPy's own methods."""
+    stated = {name: value for name, value in options.items() if value is not None and name not in _UNUSED}
+    given = {_SCIPY_NAMES.get(name, name): value for name, value in stated.items()}
     known = inspect.signature(minimize).parameters
-    if unknown := [name for name in given if name not in known]:
+    unknown = [name for name in given if name not in known]
+    if unknown:
         warnings.warn(f"Unknown solver options: {', '.join(unknown)}", OptimizeWarning, stacklevel=4)
     return {name: value for name, value in given.items() if name in known}
 
 
-def _adapted(callback: Callable[..., Any]) -> Callable[[Result], bool]:
+def _adapt_callback(callback: Callable[..., Any]) -> Callable[[Result], bool]:
+    """Return a callback for metaopt that calls one written for SciPy, in any of its three signatures."""
     try:
         parameters = inspect.signature(callback).parameters
     except ValueError:  # a built-in, such as deque.append
         parameters = MappingProxyType({})
-    required = [p for p in parameters.values() if p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD]
+    positional = [one for one in parameters.values() if one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD)]
+    required = [one for one in positional if one.default is one.empty]
 
     def call(result: Result) -> bool:
         try:
             if set(parameters) == {"intermediate_result"}:
                 answer = callback(intermediate_result=_as_scipy(result))
-            else:  # trust-constr's has two
-                answer = callback(result.x, _as_scipy(result)) if len(required) == 2 else callback(result.x)
+            elif len(required) == 2:  # as for trust-constr
+                answer = callback(result.x, _as_scipy(result))
+            else:
+                answer = callback(result.x)
         except StopIteration:
             return True
         return answer is True or answer is np.True_
@@ -151,5 +170,6 @@ def _adapted(callback: Callable[..., Any]) -> Callable[[Result], bool]:
 
 
 def _as_scipy(result: Result) -> Any:
+    """Return a result as SciPy's `OptimizeResult`."""
     fields = {name: getattr(result, name) for name in Result.__annotations__ if name not in _LEFT_OUT}
     return OptimizeResult(fields, status=0 if result.success else 1)

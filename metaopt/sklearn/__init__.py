@@ -59,30 +59,37 @@ class SearchCV(RandomizedSearchCV):  # type: ignore[misc]
         )
 
     def _run_search(self, evaluate_candidates: Callable[..., dict[str, Any]], *, callback_ctx: Any = None) -> None:
+        """Try `n_iter` distinct settings. scikit-learn's `fit` calls this."""
         budget = int(self.n_iter)
-        settings, seed = ParameterSpace(self.param_distributions, budget), self.random_state
+        space = ParameterSpace(self.param_distributions, budget)
+        seed = self.random_state
         if isinstance(seed, np.random.RandomState):
             seed = seed.randint(2**31 - 1)
-        search = Optimizer(settings.variables, self.strategy, maximize=True, max_evals=budget, seed=seed, noisy=False)
+        search = Optimizer(space.variables, self.strategy, maximize=True, max_evals=budget, seed=seed, noisy=False)
         self.seed_ = search.result.seed
-        context = callback_ctx and callback_ctx.subcontext("search", max_subtasks=None)
+        context = callback_ctx.subcontext("search", max_subtasks=None) if callback_ctx else None
         if context:
             context.call_on_fit_task_begin(estimator=self)
         trials = Trials(self, evaluate_candidates, context)
 
         while not search.done:
-            asked = [settings.at(point) for point in search.ask()]
+            asked = [space.setting_at(point) for point in search.ask()]
             trials.fit(asked)
-            search.tell(list(map(trials.merit, asked)))
+            search.tell([trials.score(setting) for setting in asked])
 
         # What the strategy left of the budget, or spent on repeats, goes to random settings.
-        rest: dict[Hashable, Setting] = {}
-        for setting in settings.shuffled(np.random.default_rng(self.seed_), budget):
-            if len(trials.settings) + len(rest) == budget:
-                break
-            if identity(setting) not in trials.settings:
-                rest[identity(setting)] = setting
-        trials.fit(list(rest.values()))
+        trials.fit(_untried_settings(space, trials, budget, np.random.default_rng(self.seed_)))
         trials.finish()
         if context:
             context.call_on_fit_task_end(estimator=self)
+
+
+def _untried_settings(space: ParameterSpace, trials: Trials, budget: int, rng: np.random.Generator) -> list[Setting]:
+    """Return random settings that are new, enough to bring the trials up to `budget` if there are so many."""
+    untried: dict[Hashable, Setting] = {}
+    for setting in space.random_settings(rng, budget):
+        if len(trials.settings) + len(untried) == budget:
+            break
+        if identity(setting) not in trials.settings:
+            untried[identity(setting)] = setting
+    return list(untried.values())

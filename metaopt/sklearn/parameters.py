@@ -36,20 +36,21 @@ class ParameterSpace:
         if not branches or not all(isinstance(branch, Mapping) for branch in branches):
             raise UsageError(f"param_distributions must be a dict or a list of dicts, got {shorten(described)}")
         self.variables: dict[str, Variable] = {_BRANCH: Choice(range(len(branches)), ordered=False)}
-        self._parameters: dict[str, tuple[str, Callable[[Any], Any]]] = {}
+        self._parameters: dict[str, tuple[str, Callable[[Any], Any]]] = {}  # each variable's name and conversion
         for number, branch in enumerate(branches):
             for name, value in branch.items():
                 variable, convert = _parameter(name, value, max(_DRAWS, 2 * budget))
                 when = {_BRANCH: number} if len(branches) > 1 else None
-                self.variables[f"{number}.{name}"] = attrs.evolve(variable, when=when)  # type: ignore[misc]
-                self._parameters[f"{number}.{name}"] = name, convert
+                key = f"{number}.{name}"
+                self.variables[key] = attrs.evolve(variable, when=when)  # type: ignore[misc]
+                self._parameters[key] = name, convert
 
-    def at(self, point: Mapping[str, Any]) -> Setting:
+    def setting_at(self, point: Mapping[str, Any]) -> Setting:
         """The setting that values of the `variables` stand for."""
         return {name: convert(point[key]) for key, (name, convert) in self._parameters.items() if key in point}
 
-    def shuffled(self, rng: np.random.Generator, enough: int) -> Iterator[Setting]:
-        """Finitely many settings at random, repeats too: all that there are, or at least `enough` distinct ones."""
+    def random_settings(self, rng: np.random.Generator, enough: int) -> Iterator[Setting]:
+        """Return finitely many settings at random, repeats too: all there are, or at least `enough` distinct ones."""
         space = Space(self.variables)
         branches = int(self.variables[_BRANCH].size)  # which may all hold the same settings
         rows: Iterable[Any]
@@ -58,11 +59,11 @@ class ParameterSpace:
         else:
             # Three draws in four from the largest branch are new, unless a Real's range holds next to no floats.
             rows = (space.decode(space.box.sample(rng, 1))[0] for _ in range((100 + 10 * enough) * branches))
-        return (self.at(space.present(row)) for row in rows)
+        return (self.setting_at(space.present(row)) for row in rows)
 
 
 def identity(value: Any) -> Hashable:
-    """Equal for the same setting or option. 1, 1.0 and True differ, as they do to many estimators."""
+    """Return a key that is equal for the same setting or option. 1, 1.0 and True differ, as to many estimators."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, np.ndarray):
@@ -77,24 +78,28 @@ def identity(value: Any) -> Hashable:
 
 
 def _parameter(name: str, value: Any, draws: int) -> Parameter:
+    """Return how to search one entry of `param_distributions`. A distribution without quantiles gives `draws` draws."""
     if isinstance(value, Variable) and value.when:
         raise UsageError(f"{name} has when=, which SearchCV does not take; give a list of dicts, one for each case")
     if hasattr(value, "ppf"):
         return _distribution(value)
     if hasattr(value, "rvs"):
-        is_batched = "n_samples" in inspect.signature(value.rvs).parameters  # as scikit-optimize's dimensions are
-        source = np.random.RandomState(0)  # like the quantiles, the draws are the same in every search
-        value = [value.rvs(random_state=source) for _ in range(draws)]
-        value = [draw[0] for draw in value] if is_batched else value
-    elif isinstance(value, tuple | list) and _are_ends(value[:2]) and _is_prior(value[2:3]):
-        whole = all(isinstance(end, numbers.Integral) for end in value[:2])
-        value = (Integer if whole else Real)(value[0], value[1], log=value[2] != "uniform")
+        return _choice(name, _draw(value, draws))
+    if _is_skopt_range(value):
+        low, high, prior, *_ = value
+        kind = Integer if all(isinstance(end, numbers.Integral) for end in (low, high)) else Real
+        return Parameter(kind(low, high, log=prior != "uniform"))
     if isinstance(value, Real) and value.step:
         return Parameter(Integer(0, int(value.size) - 1), lambda count: float(value.decode(np.array(count))))
     if isinstance(value, Real | Integer):
         return Parameter(value)
     if isinstance(value, tuple) and _are_ends(value):
         raise UsageError(f"{name}: {value} may be a range or two options; write Real{value}, Integer or {list(value)}")
+    return _choice(name, value)
+
+
+def _choice(name: str, value: Any) -> Parameter:
+    """Return how to search a `Choice` or a list of options: by the position among the distinct ones."""
     options = value.options if isinstance(value, Choice) else value
     if isinstance(options, str | bytes) or not isinstance(options, Sequence | np.ndarray) or not len(options):
         raise UsageError(
@@ -104,21 +109,33 @@ def _parameter(name: str, value: Any, draws: int) -> Parameter:
         return Parameter(Integer(0, len(options) - 1), options.__getitem__)
     distinct = list({identity(option): option for option in check_options(options)}.values())
     choice = Choice(distinct, ordered=getattr(value, "ordered", None))
-    listed = [choice.value(position) for position in choice.decode(np.arange(len(distinct), dtype=float))]
-    return Parameter(Choice(range(len(listed)), ordered=not choice.unordered), listed.__getitem__)
+    in_search_order = [choice.value(position) for position in choice.decode(np.arange(len(distinct), dtype=float))]
+    return Parameter(Choice(range(len(distinct)), ordered=not choice.unordered), in_search_order.__getitem__)
+
+
+def _draw(distribution: Any, count: int) -> list[Any]:
+    """Return draws from a distribution. Like its quantiles would be, they are the same in every search."""
+    is_batched = "n_samples" in inspect.signature(distribution.rvs).parameters  # as scikit-optimize's dimensions are
+    source = np.random.RandomState(0)
+    draws = [distribution.rvs(random_state=source) for _ in range(count)]
+    return [draw[0] for draw in draws] if is_batched else draws
 
 
 def _are_ends(values: Sequence[Any]) -> bool:
+    """Whether these are two numbers, which may be the ends of a range."""
     return len(values) == 2 and all(isinstance(end, numbers.Real) and not isinstance(end, bool) for end in values)
 
 
-def _is_prior(values: Sequence[Any]) -> bool:
-    """Whether this is the word with which scikit-optimize makes two numbers a range."""
-    return any(isinstance(word, str) and re.fullmatch("(log[-_]?)?uniform", word) for word in values)
+def _is_skopt_range(value: Any) -> bool:
+    """Whether this is a range as scikit-optimize writes it, such as `(1e-3, 1, "log-uniform")`."""
+    if not isinstance(value, tuple | list) or len(value) < 3 or not _are_ends(value[:2]):
+        return False
+    prior = value[2]
+    return isinstance(prior, str) and re.fullmatch("(log[-_]?)?uniform", prior) is not None
 
 
 def _distribution(distribution: Any) -> Parameter:
-    """A SciPy distribution, searched by its quantiles."""
+    """Return how to search a SciPy distribution: by its quantiles, or by its values if it is discrete."""
     if not hasattr(distribution, "pmf"):
         return Parameter(Real(_TAIL, 1 - _TAIL), lambda quantile: float(distribution.ppf(quantile)))
     if getattr(distribution, "dist", distribution).name == "randint":

@@ -22,7 +22,9 @@ class Trials:
 
     def __init__(self, search: Any, evaluate: Callable[..., dict[str, Any]], context: Any) -> None:
         self.settings: dict[Hashable, Setting] = {}
-        self._search, self._evaluate, self._context = search, evaluate, context
+        self._search = search
+        self._evaluate = evaluate
+        self._context = context  # of scikit-learn's callbacks, or None
         self._cv = _SameFolds(search.cv) if hasattr(search.cv, "split") else None
         self._results: dict[str, Any] = {}  # the last that `evaluate` returned, which becomes `cv_results_`
         self._rows: dict[Hashable, int] = {}  # in those results, which lack the batches that failed
@@ -30,31 +32,33 @@ class Trials:
 
     def fit(self, settings: list[Setting]) -> None:
         """Cross-validate those of `settings` that are new."""
-        new = {key: setting for setting in settings if (key := identity(setting)) not in self.settings}
+        by_identity = {identity(setting): setting for setting in settings}
+        new = {key: setting for key, setting in by_identity.items() if key not in self.settings}
         if not new:
             return
         self.settings |= new
         if self._context:
             task = self._context.subcontext("batch", max_subtasks=None, sequential_subtasks=False)
             task.call_on_fit_task_begin(estimator=self._search)
-            self._attempt(new, callback_ctx=task)
+            self._cross_validate(new, callback_ctx=task)
             task.call_on_fit_task_end(estimator=self._search)
         else:
-            self._attempt(new)
+            self._cross_validate(new)
 
-    def merit(self, setting: Setting) -> float:
-        """The mean test score that the search follows."""
+    def score(self, setting: Setting) -> float:
+        """Return a tried setting's mean test score, by the metric that the search follows."""
         if identity(setting) not in self._rows:
             return float(self._search.error_score)
         metrics = [name.removeprefix("mean_test_") for name in self._results if name.startswith("mean_test_")]
         refit = self._search.refit
         if metrics != ["score"] and refit and not callable(refit) and refit not in metrics:
             raise UsageError(f"refit must be False, a function or one of the metrics {metrics}, got {refit!r}")
-        means = self._results[f"mean_test_{refit if refit in metrics else metrics[0]}"]
+        metric = refit if refit in metrics else metrics[0]
+        means = self._results[f"mean_test_{metric}"]
         return float(means[self._rows[identity(setting)]])
 
     def finish(self) -> None:
-        """Tell of all failures at once, and complete the results."""
+        """Report all failures at once, and complete the results."""
         details = "".join(
             f"\n{count} fits failed with the following error:\n{error}" for error, count in self._failures.items()
         )
@@ -63,13 +67,15 @@ class Trials:
         if len(self._rows) < len(self.settings):
             self._add_failed_rows()
         if self._failures:
-            fits = len(self.settings) * len({name.split("_")[0] for name in self._results if name.startswith("split")})
+            splits = {name.split("_")[0] for name in self._results if name.startswith("split")}
+            fits = len(self.settings) * len(splits)
             counted = f"{self._failures.total()} fits failed out of a total of {fits}"
             warnings.warn(f"{counted}, and score {self._search.error_score}.{details}", FitFailedWarning, stacklevel=2)
-        elif not np.isfinite(list(map(self.merit, self.settings.values()))).all():
+        elif not np.isfinite(list(map(self.score, self.settings.values()))).all():
             warnings.warn("One or more of the test scores are non-finite", stacklevel=2)
 
-    def _attempt(self, new: dict[Hashable, Setting], **options: Any) -> None:
+    def _cross_validate(self, new: dict[Hashable, Setting], **options: Any) -> None:
+        """Evaluate a batch, and count its failed fits instead of passing on their warning or error."""
         try:
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", FitFailedWarning)
@@ -84,24 +90,35 @@ class Trials:
                 warnings.showwarning(warning.message, warning.category, warning.filename, warning.lineno)
 
     def _count_failures(self, message: str) -> bool:
+        """Add the failed fits that a message tells of, and return whether there were any."""
         found = {error: int(count) for count, error in _FAILURE.findall(message)}
         self._failures.update(found)
         return bool(found)
 
     def _add_failed_rows(self) -> None:
-        results, settings = self._results, list(self.settings.values())
-        rows = [self._rows.get(key, -1) for key in self.settings]
+        """Put the settings of the batches that failed whole into the results, in the order that they were tried."""
+        results = self._results
+        rows = [self._rows.get(key, -1) for key in self.settings]  # -1 is the entry appended below
         for name, column in results.items():
             if not name.startswith("param"):
-                score = self._search.error_score * (0 if name.startswith("std_") else 1)
-                results[name] = np.append(column, score if "_test_" in name or "_train_" in name else 0.0)[rows]
-        for name in filter(lambda name: name.startswith("rank_"), results):
-            means = results[name.replace("rank_", "mean_", 1)]
-            results[name] = rankdata(np.where(np.isnan(means), np.inf, -means), method="min").astype(np.int32)
+                results[name] = np.append(column, self._failed_entry(name))[rows]
+        for name in results:
+            if name.startswith("rank_"):
+                means = results[name.replace("rank_", "mean_", 1)]
+                results[name] = rankdata(np.where(np.isnan(means), np.inf, -means), method="min").astype(np.int32)
+        settings = list(self.settings.values())
         results["params"] = settings
         for name in dict.fromkeys(name for setting in settings for name in setting):
             values = np.fromiter((setting.get(name) for setting in settings), object)
             results[f"param_{name}"] = np.ma.array(values, mask=[name not in setting for setting in settings])
+
+    def _failed_entry(self, column: str) -> Any:
+        """Return what a failed setting has in this column of the results."""
+        is_score = "_test_" in column or "_train_" in column
+        if not is_score:
+            return 0.0
+        error_score = self._search.error_score
+        return error_score * 0 if column.startswith("std_") else error_score  # the spread of NaN is NaN
 
 
 class _SameFolds:
