@@ -17,19 +17,21 @@ from metaopt.strategy.options import require_frozen
 from metaopt.strategy.schedules import Geometric, Linear
 
 DISTRIBUTION = "metaopt-engine"
-_OWN = "this program"
+_THIS_PROGRAM = "this program"
 
 Factory = TypeVar("Factory", bound=Callable[..., Any])
 
 
 class Entry(NamedTuple):
+    """A name, what is registered under it, and the package that registered it."""
+
     name: str
-    given: Any
+    given: Any  # the object, or its path as "module:name"
     package: str
 
     @property
     def value(self) -> Any:
-        """What was registered. A path is imported now."""
+        """The registered object. One that was given as a path is imported."""
         if not isinstance(self.given, str):
             return self.given
         try:
@@ -44,26 +46,18 @@ class Registry:
     """Entries by kind ("strategy", "problem", "suite" or "command") and name."""
 
     def __init__(self, entry_points: Iterable[metadata.EntryPoint]) -> None:
-        self.faults: list[str] = []
-        self._claims: dict[str, dict[str, list[Entry]]] = defaultdict(dict)
+        self.faults: list[str] = []  # messages on plugins that failed to load, and on names that clash
+        self._claims: dict[str, dict[str, list[Entry]]] = defaultdict(dict)  # by kind and name, all that want it
         for builtin in (Linear, Geometric, Part):
             self._claim("strategy", Entry(name_of(builtin), builtin, DISTRIBUTION))
+        # Each distribution is asked for its name once, since that reads a file.
         packages: dict[metadata.Distribution | None, str] = {None: "an unknown package"}
         for point in entry_points:
             if point.dist is not None and point.dist not in packages:
                 packages[point.dist] = point.dist.name
-            package = packages[point.dist]
-            try:
-                offered = _offers(point.load())
-            except (Exception, SystemExit) as error:
-                self.faults.append(
-                    f"plugin {point.name!r} of {package} failed to load: {type(error).__name__}: {error}"
-                )
-                continue
-            for kind, name, value in offered:
-                self._claim(kind, Entry(name, value, package))
+            self._load_plugin(point, packages[point.dist])
         for kind, names in self._claims.items():
-            self.faults += [_clash(kind, claims) for claims in names.values() if len(claims) > 1]
+            self.faults += [_clash_message(kind, claims) for claims in names.values() if len(claims) > 1]
 
     def entries(self, kind: str) -> list[Entry]:
         """The usable entries of a kind, sorted by name."""
@@ -74,25 +68,26 @@ class Registry:
         return name in self._claims[kind]
 
     def get(self, kind: str, name: str) -> Entry:
+        """Return the entry of this name, or raise a `UsageError` if there is none or its owner is disputed."""
         if not self.has(kind, name):
             raise unknown(kind, name, self._claims[kind])
         claims = self._claims[kind][name]
         owner = _owner(claims)
         if owner is None:
-            raise UsageError(_clash(kind, claims))
+            raise UsageError(_clash_message(kind, claims))
         return owner
 
     def add(self, factory: Callable[..., Any]) -> None:
-        """A program's own strategy. It may take the place of an earlier one of its own, as in a notebook."""
+        """Register a strategy of this program's own. It may replace an earlier such one, as in a notebook."""
         name = name_of(factory)
         for claim in self._claims["strategy"].get(name, ()):
-            if claim.package != _OWN and claim.value is not factory:
+            if claim.package != _THIS_PROGRAM and claim.value is not factory:
                 raise UsageError(f"{name!r} is already a strategy of {claim.package}; rename {factory.__name__}")
-        self._claims["strategy"][name] = [Entry(name, factory, _OWN)]
+        self._claims["strategy"][name] = [Entry(name, factory, _THIS_PROGRAM)]
 
     @contextlib.contextmanager
     def including(self, factories: Mapping[str, Callable[..., Any]], package: str) -> Iterator[None]:
-        """For a while, these strategies go by their names, whoever else has one."""
+        """Let these strategies go by their names within the `with` block, whoever else has one."""
         before = self._claims["strategy"]
         self._claims["strategy"] = before | {name: [Entry(name, one, package)] for name, one in factories.items()}
         try:
@@ -100,7 +95,18 @@ class Registry:
         finally:
             self._claims["strategy"] = before
 
+    def _load_plugin(self, point: metadata.EntryPoint, package: str) -> None:
+        """Add all that a plugin registers, or note a fault and add nothing."""
+        try:
+            registered = _registered_by(point.load())
+        except (Exception, SystemExit) as error:
+            self.faults.append(f"plugin {point.name!r} of {package} failed to load: {type(error).__name__}: {error}")
+            return
+        for kind, name, value in registered:
+            self._claim(kind, Entry(name, value, package))
+
     def _claim(self, kind: str, entry: Entry) -> None:
+        """Add an entry under its name, unless the same object is there already."""
         claims = self._claims[kind].setdefault(entry.name, [])
         if all(claim.given is not entry.given for claim in claims):
             claims.append(entry)
@@ -126,25 +132,35 @@ def register(factory: Factory) -> Factory:
     return factory
 
 
-def _offers(plugin: object) -> list[tuple[str, str, Any]]:
+def _registered_by(plugin: object) -> list[tuple[str, str, Any]]:
+    """Return the kind, name and value of all that a plugin's hooks register."""
     hook = manager(RegistryHooks, [plugin]).hook
-    offers = [("strategy", name_of(item), item) for items in hook.register_strategies() for item in items]
-    offers += [("problem", name, item) for named in hook.register_problems() for name, item in named.items()]
-    offers += [("command", item.name, item) for items in hook.register_commands() for item in items]
-    for kind, name, value in offers:
-        if not isinstance(name, str) or not (callable(value) or (kind == "strategy" and ":" in str(value))):
+    found = [("strategy", name_of(item), item) for items in hook.register_strategies() for item in items]
+    found += [("problem", name, item) for named in hook.register_problems() for name, item in named.items()]
+    found += [("command", item.name, item) for items in hook.register_commands() for item in items]
+    for kind, name, value in found:
+        if not isinstance(name, str) or not (callable(value) or _is_strategy_path(kind, value)):
             raise UsageError(f"a {kind} must be a class or function with a name, got {name!r}: {shorten(value)}")
-    return offers + [("suite", name, item) for named in hook.register_suites() for name, item in named.items()]
+    return found + [("suite", name, item) for named in hook.register_suites() for name, item in named.items()]
+
+
+def _is_strategy_path(kind: str, value: Any) -> bool:
+    """Whether this is a strategy given as "module:name", to be imported when it is used."""
+    return kind == "strategy" and ":" in str(value)
 
 
 def _owner(claims: list[Entry]) -> Entry | None:
-    """Who gets a name. The documented names keep their meaning, whatever else is installed."""
+    """Return the entry that gets a name: the only one, or metaopt's own; else None.
+
+    So the documented names keep their meaning, whatever else is installed.
+    """
     if len(claims) == 1:
         return claims[0]
     return next((claim for claim in claims if claim.package == DISTRIBUTION), None)
 
 
-def _clash(kind: str, claims: list[Entry]) -> str:
+def _clash_message(kind: str, claims: list[Entry]) -> str:
+    """Return the message for a name that several packages register."""
     packages = " and ".join(sorted(claim.package for claim in claims))
     outcome = f"that of {DISTRIBUTION} is used" if _owner(claims) else "uninstall one to use the name"
     return f"the {kind} {claims[0].name!r} is registered by {packages}; {outcome}"

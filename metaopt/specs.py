@@ -36,46 +36,53 @@ def parse_strategy(spec: str | Strategy) -> Strategy:
     if not isinstance(spec, str):
         return check_strategy(spec)
     tree = _parse(spec, spec)
-    if any(isinstance(node, ast.Sub) for node in ast.walk(tree)) and (name := _HYPHENATED.search(spec)):
-        registry().get("strategy", name[0])  # `nelder-mead` is a misspelt name, not a subtraction
+    if any(isinstance(node, ast.Sub) for node in ast.walk(tree)):
+        hyphenated = _HYPHENATED.search(spec)
+        if hyphenated:  # `nelder-mead` is no subtraction, so it gets the error for a misspelt name
+            registry().get("strategy", hyphenated[0])
     return check_strategy(_build(tree))
 
 
 def several(cls: type[T]) -> type[T]:
-    """Above `@attrs.frozen`: the class's first field is a tuple of strategies, given one by one before its options."""
+    """Decorate a class whose first field is a tuple of strategies, so that it takes them one by one.
+
+    Its other fields become keywords. This goes above `@attrs.frozen`.
+    """
     first, *options = inspect.signature(cls).parameters.values()
     initialise = cls.__init__
 
     def __init__(self: T, /, *strategies: Any, **options: Any) -> None:
-        listed = strategies[0] if len(strategies) == 1 and isinstance(strategies[0], tuple | list) else strategies
+        is_one_list = len(strategies) == 1 and isinstance(strategies[0], tuple | list)
+        listed = strategies[0] if is_one_list else strategies
         given = [*listed, *options.pop(first.name, ())]  # `attrs.evolve` names the field
         if not given:
             raise UsageError(f"give one strategy or more, as in {name_of(cls)}(de, levy)")
         initialise(self, tuple(map(parse_strategy, given)), **options)  # type: ignore[call-arg]
 
     parameters = [first.replace(kind=first.VAR_POSITIONAL), *(one.replace(kind=one.KEYWORD_ONLY) for one in options)]
-    for name, value in (("__init__", __init__), ("__signature__", inspect.Signature(parameters))):
-        setattr(cls, name, value)
+    cls.__init__ = __init__  # type: ignore[method-assign, assignment]
+    cls.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     cls.variadic = first.name
     return cls
 
 
 def strategy_fields(kind: type) -> list[Any]:
-    """The fields of a class that take strategies, as told by the annotation, the converter or the default."""
-    return [
-        field
-        for field in attrs.fields(kind)
-        if (
-            issubclass(field.type, Strategy) if inspect.isclass(field.type) else _NAMES_STRATEGY.search(str(field.type))
-        )
-        or field.converter is parse_strategy
-        or isinstance(field.default, Strategy)
-    ]
+    """Return the fields of a class that take strategies."""
+    return [field for field in attrs.fields(kind) if _takes_strategy(field)]
+
+
+def _takes_strategy(field: Any) -> bool:
+    """Whether an attrs field takes a strategy, as told by its annotation, its converter or its default."""
+    if inspect.isclass(field.type):
+        is_annotated = issubclass(field.type, Strategy)
+    else:
+        is_annotated = _NAMES_STRATEGY.search(str(field.type)) is not None
+    return is_annotated or field.converter is parse_strategy or isinstance(field.default, Strategy)
 
 
 def parse_problem(spec: str) -> tuple[str, dict[str, Any]]:
     """A problem spec's name and options."""
-    registry().get("problem", spec.partition("(")[0].strip())
+    registry().get("problem", spec.partition("(")[0].strip())  # an unknown name is the first thing to report
     return parse_call(spec)
 
 
@@ -121,6 +128,7 @@ def make_problem(
 
 
 def _parse(source: str, shown: str) -> ast.expr:
+    """Return the syntax tree of `source`, within the limits on length and depth. Errors quote `shown`."""
     if len(source) > MAX_LENGTH:
         raise UsageError(f"a spec may have at most {MAX_LENGTH} characters, got {len(source)}")
     try:
@@ -139,8 +147,11 @@ def _parse(source: str, shown: str) -> ast.expr:
 
 
 def _build(node: ast.expr) -> Any:
+    """Return the strategy, schedule or literal that a node stands for."""
     if isinstance(node, ast.BinOp) and type(node.op) in _JOINS:
-        return _JOINS[type(node.op)](check_strategy(_build(node.left)), check_strategy(_build(node.right)))
+        left = check_strategy(_build(node.left))
+        right = check_strategy(_build(node.right))
+        return _JOINS[type(node.op)](left, right)
     if isinstance(node, ast.Name):
         return _component(node.id, [], {})
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
@@ -154,6 +165,7 @@ def _build(node: ast.expr) -> Any:
 
 
 def _keywords(call: ast.Call) -> dict[str, Any]:
+    """Return the options of a call, by name."""
     options: dict[str, Any] = {}
     for keyword in call.keywords:
         if keyword.arg is None or keyword.arg in options:
@@ -167,32 +179,45 @@ def _keywords(call: ast.Call) -> dict[str, Any]:
 
 
 def _component(name: str, arguments: list[Any], options: dict[str, Any]) -> Component:
+    """Build the registered class or recipe of this name.
+
+    A strategy also takes the options of a `Part`, and a recipe those of the operators in it.
+    """
     factory = registry().get("strategy", name).value
-    own = inspect.signature(factory).parameters
-    extra = {key: options.pop(key) for key in list(options) if key not in own}
+    parameters = inspect.signature(factory).parameters
+    own = {key: value for key, value in options.items() if key in parameters}
+    extra = {key: value for key, value in options.items() if key not in parameters}
     is_recipe = not isinstance(factory, type)
-    if not is_recipe and not issubclass(factory, Strategy):
-        options, extra = options | extra, {}
-    built = _call(name, factory, arguments, options)
+    if not is_recipe and not issubclass(factory, Strategy):  # a schedule, whose call refuses any others
+        own |= extra
+        extra = {}
+    built = _call(name, factory, arguments, own)
     if not isinstance(built, Component):
         raise UsageError(f"{name} must build a strategy, got {shorten(built)}")
     if not extra:
         return built
     assert isinstance(built, Strategy)
-    part = {key: extra.pop(key) for key in _PART_OPTIONS if key in extra}
-    inner = [field.name for op in built.walk() if is_recipe and isinstance(op, Operator) for field in _fields(op)]
+    part_options = {key: extra.pop(key) for key in _PART_OPTIONS if key in extra}
+    operator_options = _operator_options(built) if is_recipe else set()
     for key in extra:
-        if key not in inner:
-            raise unknown(f"option of {name}", key, {*own, *inner, *_PART_OPTIONS})
+        if key not in operator_options:
+            raise unknown(f"option of {name}", key, {*parameters, *operator_options, *_PART_OPTIONS})
     built = _with_options(built, extra)
-    return Part(built, **part) if part else built
+    return Part(built, **part_options) if part_options else built
+
+
+def _operator_options(strategy: Strategy) -> set[str]:
+    """Return the names of the options of all operators in a strategy."""
+    operators = [inner for inner in strategy.walk() if isinstance(inner, Operator)]
+    return {field.name for one in operators for field in _fields(one)}
 
 
 def _with_options(strategy: Strategy, options: dict[str, Any]) -> Strategy:
     """A recipe in which every operator that has one of these options has it set."""
     if not isinstance(strategy, Operator):
         return strategy.map(lambda inner: _with_options(inner, options))
-    return attrs.evolve(strategy, **{f.name: options[f.name] for f in _fields(strategy) if f.name in options})
+    changes = {field.name: options[field.name] for field in _fields(strategy) if field.name in options}
+    return attrs.evolve(strategy, **changes)
 
 
 def _fields(component: Component) -> Any:
@@ -200,6 +225,7 @@ def _fields(component: Component) -> Any:
 
 
 def _call(name: str, factory: Callable[..., Any], arguments: list[Any], options: dict[str, Any]) -> Any:
+    """Call a factory. Arguments that it does not take, or refuses, give a `UsageError` with its `name`."""
     signature = inspect.signature(factory)
     try:
         signature.bind(*arguments, **options)

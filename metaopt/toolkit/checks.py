@@ -13,6 +13,7 @@ MAX_DIM = 1_000_000
 
 
 def _is_finite(value: Any) -> bool:
+    """Whether a number is finite as a float. `math.isfinite` would overflow on a huge int."""
     return abs(value) <= sys.float_info.max if isinstance(value, int) else math.isfinite(value)
 
 
@@ -26,12 +27,16 @@ class Range(NamedTuple):
     integer: bool = False
 
     def admits(self, value: Any) -> bool:
+        """Whether `value` is a number in this range. A bool is not."""
+        if not issubclass(type(value), numbers.Real) or isinstance(value, bool):
+            return False
+        may_be_huge = self.integer and isinstance(value, int)
+        if not may_be_huge and not _is_finite(value):
+            return False
+        if self.integer and value != math.floor(value):
+            return False
         return (
-            issubclass(type(value), numbers.Real)
-            and not isinstance(value, bool)
-            and ((self.integer and isinstance(value, int)) or _is_finite(value))
-            and (not self.integer or value == math.floor(value))
-            and (self.above is None or value > self.above)
+            (self.above is None or value > self.above)
             and (self.at_least is None or value >= self.at_least)
             and (self.below is None or value < self.below)
             and (self.at_most is None or value <= self.at_most)
@@ -44,14 +49,17 @@ class Range(NamedTuple):
         return int(value) if self.integer else float(value)
 
     def __str__(self) -> str:
+        """Return the words that follow "must be" in an error."""
         low = self.at_least if self.above is None else self.above
         high = self.at_most if self.below is None else self.below
         if low is not None and high is not None:
-            limits = f"in {'[' if self.above is None else '('}{low}, {high}{']' if self.below is None else ')'}"
+            opening = "[" if self.above is None else "("
+            closing = "]" if self.below is None else ")"
+            limits = f"in {opening}{low}, {high}{closing}"
         elif low is not None:
-            limits = f"{'at least' if self.above is None else 'above'} {low}"
+            limits = f"at least {low}" if self.above is None else f"above {low}"
         elif high is not None:
-            limits = f"{'at most' if self.below is None else 'below'} {high}"
+            limits = f"at most {high}" if self.below is None else f"below {high}"
         else:
             return "a whole number" if self.integer else "a finite number"
         return f"a whole number, {limits}" if self.integer else limits

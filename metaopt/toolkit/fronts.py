@@ -4,30 +4,40 @@ import numpy as np
 
 from metaopt.toolkit.arrays import Array, Indices
 
-_SLACK = 1.1  # the reference point, on the scale from the ideal (0) to the nadir (1)
+_REFERENCE = 1.1  # the reference point, on the scale from the ideal (0) to the nadir (1)
 _EXACT_UP_TO = 5  # objectives
 _SAMPLES = 2**15
 _LEAST_GAIN = 1e-4  # for a loss of 1, on the scale of the bulk of a front
 
 
 def scaled(objectives: Array, by: Array | None = None) -> Array:
-    """From 0 at the least of each objective to 1 at the greatest, among `by` if that is given."""
+    """Return the objectives scaled from 0 at the least of each to 1 at the greatest, among `by` if that is given."""
     by = objectives if by is None else by
     low, high = by.min(axis=0) / 2, by.max(axis=0) / 2  # halves cannot overflow
-    result: Array = (objectives / 2 - low) / np.where(high > low, high - low, np.where(low, np.abs(low), 1))
+    unit_if_constant = np.where(low, np.abs(low), 1)
+    result: Array = (objectives / 2 - low) / np.where(high > low, high - low, unit_if_constant)
     return result
 
 
 def crowding(objectives: Array, layers: Indices | None = None) -> Array:
-    """The sum of the gaps between each point's neighbours in its layer; infinite at an end. Deb and others (2002)."""
+    """Return each point's crowding distance: the sum of the gaps between its neighbours in its layer.
+
+    It is infinite at an end. Deb and others (2002).
+    """
     layers = np.zeros(len(objectives), np.intp) if layers is None else layers
-    columns, sizes = objectives.T / 2, (counts := np.bincount(layers))[counts > 0]
+    columns = objectives.T / 2  # halves cannot overflow
+    counts = np.bincount(layers)
+    sizes = counts[counts > 0]
+    # Each objective is sorted by layer and then by value, so a layer runs from one of `firsts` to one of `lasts`.
     orders = np.array([np.lexsort((column, layers)) for column in columns])
-    values, lasts = np.take_along_axis(columns, orders, 1), np.cumsum(sizes) - 1
-    spans = (values[:, lasts] - values[:, lasts - sizes + 1]).repeat(sizes, axis=1)
+    values = np.take_along_axis(columns, orders, 1)
+    lasts = np.cumsum(sizes) - 1
+    firsts = lasts - sizes + 1
+    spans = (values[:, lasts] - values[:, firsts]).repeat(sizes, axis=1)
     gaps = np.empty(values.shape)
     gaps[:, 1:-1] = (values[:, 2:] - values[:, :-2]) / np.where(spans > 0, spans, np.inf)[:, 1:-1]
-    gaps[:, lasts] = gaps[:, lasts - sizes + 1] = np.inf
+    gaps[:, firsts] = np.inf
+    gaps[:, lasts] = np.inf
     return np.bincount(orders.ravel(), gaps.ravel()).astype(float, copy=False)
 
 
@@ -37,18 +47,21 @@ def evenly(objectives: Array, count: int) -> Indices:
         return np.arange(len(objectives))
     points = np.ascontiguousarray(scaled(objectives).T)
     ends = list(dict.fromkeys([*objectives.argmin(axis=0).tolist(), *objectives.argmax(axis=0).tolist()]))
-    rows, nearest = np.empty(count, np.intp), np.full(len(objectives), np.inf)
+    rows = np.empty(count, np.intp)
+    nearest = np.full(len(objectives), np.inf)  # the squared distance to the nearest row taken
     for at in range(count):
-        rows[at] = row = ends[at] if at < len(ends) else nearest.argmax()
+        row = ends[at] if at < len(ends) else nearest.argmax()
+        rows[at] = row
         np.minimum(nearest, np.square(points - points[:, row, None]).sum(axis=0), out=nearest)
         nearest[row] = -1
     return rows
 
 
 def without_strays(front: Array) -> Array:
-    """Leaves out points that lose much for next to no gain: nothing dominates them, but they would set the scale.
+    """Return the front without points that lose much for next to no gain.
 
-    This is the alpha-dominance of Ikeda, Kita and Kobayashi (2001).
+    Nothing dominates those, but they would set the scale. This is the alpha-dominance of Ikeda, Kita and
+    Kobayashi (2001).
     """
     import moocore
 
@@ -72,8 +85,10 @@ def hypervolume(objectives: Array, front: Array) -> float:
     """
     import moocore
 
-    points, count = scaled(objectives, front) / _SLACK, objectives.shape[1]
-    if not (inside := (points < 1).all(axis=1)).any():
+    points = scaled(objectives, front) / _REFERENCE
+    count = objectives.shape[1]
+    inside = (points < 1).all(axis=1)
+    if not inside.any():
         return -float(np.linalg.norm((points - 1).clip(0, 1e150), axis=1).min())
     if count <= _EXACT_UP_TO:
         return float(moocore.hypervolume(points[inside], ref=np.ones(count)))

@@ -12,7 +12,7 @@ def progress_bar(total: float, caption: object) -> Iterator[Callable[[float], No
 
     `caption` is made text at each redraw. There is no bar unless stderr is a terminal.
     """
-    if not (total and sys.stderr.isatty()):
+    if not total or not sys.stderr.isatty():
         yield lambda _: None
         return
     from rich import console, progress

@@ -9,28 +9,36 @@ _SHOWN_COORDINATES = 10
 
 
 def aligned(rows: Mapping[str, str]) -> str:
+    """Return names and texts as two columns. A text's later lines stay in its column."""
     width = max(map(len, rows))
-    return "\n".join(f"{name:<{width}}  {text}".replace("\n", "\n" + " " * (width + 2)) for name, text in rows.items())
+    line_break = "\n" + " " * (width + 2)
+    return "\n".join(f"{name:<{width}}  {text}".replace("\n", line_break) for name, text in rows.items())
 
 
 def value_text(fun: float, stderr: float | None) -> str:
+    """Return a value as text, with its standard error if it has one."""
     return f"{fun:.10g}" if stderr is None else f"{fun:.6g} +- {stderr:.2g} (standard error)"
 
 
 def point_text(x: Any) -> str:
+    """Return a point as text. Of a long array, only the first numbers are shown."""
     if x is None:
         return "no point"
     if isinstance(x, Mapping):
-        return ", ".join(f"{name}={_entry(value)}" for name, value in x.items())
+        return ", ".join(f"{name}={_variable_text(value)}" for name, value in x.items())
     if isinstance(x, list) and not all(isinstance(one, float | None) for one in x):  # an order, of no use in part
         return str(x)
     if len(x) <= _SHOWN_COORDINATES:
-        return f"[{', '.join('unknown' if one is None else f'{one:.8g}' for one in x)}]"
-    first = ", ".join("unknown" if one is None else f"{one:.6g}" for one in x[:4])
-    return f"[{first}, ...] ({len(x):,} values)"
+        return f"[{_numbers_text(x, digits=8)}]"
+    return f"[{_numbers_text(x[:4], digits=6)}, ...] ({len(x):,} values)"
 
 
-def _entry(value: Any) -> str:
+def _numbers_text(numbers: Any, digits: int) -> str:
+    return ", ".join("unknown" if number is None else f"{number:.{digits}g}" for number in numbers)
+
+
+def _variable_text(value: Any) -> str:
+    """Return the value of one named variable as text."""
     if isinstance(value, np.ndarray) and value.dtype.kind == "f":
         return point_text(value.ravel())
     return f"{value:.8g}" if isinstance(value, float) else str(value)

@@ -49,6 +49,7 @@ class Failure:
         self._traceback = ""
 
     def __getstate__(self) -> dict[str, Any]:
+        """Return the state to pickle, with the exception in several forms and its traceback as text."""
         error = self._error
         if error is None:
             return vars(self)
