@@ -66,7 +66,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def chosen_workers(workers: int | None, cluster: str | None) -> contextlib.AbstractContextManager[Any]:
-    """Gives the argument `workers=`. A cluster is connected to on entry."""
+    """Return a context that gives `workers=` for `--workers` or `--cluster`. It connects to a cluster on entry."""
     if cluster is None:
         return contextlib.nullcontext(1 if workers is None else workers)
     if workers is not None:

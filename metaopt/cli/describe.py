@@ -20,18 +20,28 @@ from metaopt.strategy.component import Component, name_of, write_value
 @click.argument("spec")
 def command(spec: str) -> None:
     """Show the stages, options and source of a name or a spec."""
+    click.echo(_description(spec))
+
+
+def _description(spec: str) -> str:
+    """Return the text for a registered name, a problem with options, or a strategy's spec."""
     found = catalog()
-    name = spec.partition("(")[0].strip()
     # A name may have two roles: `levy` is an operator and a problem.
     sections = [describe_entry(role, entry) for role, entry in found if entry.name == spec.strip()]
-    if not sections and registry().has("problem", name) and not registry().has("strategy", name):
-        sections = [describe_entry("problem", registry().get("problem", parse_problem(spec)[0]))]
-    if not sections and spec.replace("-", "_").isidentifier() and not registry().has("strategy", spec):
+    if sections:
+        return "\n\n".join(sections)
+    name = spec.partition("(")[0].strip()
+    if registry().has("problem", name) and not registry().has("strategy", name):
+        parse_problem(spec)  # refuses options that are badly written
+        return describe_entry("problem", registry().get("problem", name))
+    is_bare_name = spec.replace("-", "_").isidentifier()
+    if is_bare_name and not registry().has("strategy", spec):
         raise unknown("name", spec, {entry.name for _, entry in found})
-    click.echo("\n\n".join(sections) or "\n".join(_composition(parse_strategy(load_strategy(spec)))))
+    return "\n".join(_composition(parse_strategy(load_strategy(spec))))
 
 
 def describe_entry(role: str, entry: Entry, stages: bool = True) -> str:
+    """Return an entry's documentation, options and source. With `stages`, a recipe's stages are shown too."""
     lines = [f"{entry.name}: {role} from {entry.package}", textwrap.indent(documentation(entry), "  ")]
     factory = entry.value
     if role == "suite":
@@ -40,13 +50,18 @@ def describe_entry(role: str, entry: Entry, stages: bool = True) -> str:
         lines += _options(factory, None)
     else:
         parameters = inspect.signature(factory).parameters.values()
-        lines += [f"  {p.name}" + ("" if p.default is p.empty else f" = {write_value(p.default)}") for p in parameters]
-        if role == "strategy" and all(p.default is not p.empty for p in parameters):
-            lines += ["", *(_composition(factory()) if stages else [f"spec: {factory()}"])]
+        for parameter in parameters:
+            default = "" if parameter.default is parameter.empty else f" = {write_value(parameter.default)}"
+            lines.append(f"  {parameter.name}{default}")
+        needs_arguments = any(parameter.default is parameter.empty for parameter in parameters)
+        if role == "strategy" and not needs_arguments:
+            lines.append("")
+            lines += _composition(factory()) if stages else [f"spec: {factory()}"]
     return "\n".join([*lines, "", f"source: {getattr(factory, '__module__', entry.package)}"])
 
 
 def _composition(strategy: Strategy) -> Iterator[str]:
+    """Yield the lines for a strategy: its spec, and each operator with its documentation and options."""
     yield f"spec: {strategy}"
     operators = [inner for inner in strategy.walk() if isinstance(inner, Operator)]
     for number, operator in enumerate(operators, 1):
@@ -57,6 +72,7 @@ def _composition(strategy: Strategy) -> Iterator[str]:
 
 
 def _options(kind: type, built: Component | None) -> Iterator[str]:
+    """Yield a line for each option of a class, with the value that `built` has, or else the default."""
     for field in attrs.fields(kind):
         if field.default is attrs.NOTHING:
             yield f"    {field.name}"
@@ -68,4 +84,5 @@ def _options(kind: type, built: Component | None) -> Iterator[str]:
             notes.append("design tries {:g} to {:g}".format(*domain.search))
         if value != field.default:
             notes.append(f"default {write_value(field.default)}")
-        yield f"    {field.name + ' = ' + write_value(value):<30} {'; '.join(filter(None, notes))}".rstrip()
+        setting = f"{field.name} = {write_value(value)}"
+        yield f"    {setting:<30} {'; '.join(filter(None, notes))}".rstrip()

@@ -37,16 +37,23 @@ def catalog() -> list[tuple[str, Entry]]:
 
 
 def documentation(entry: Entry) -> str:
+    """Return an entry's docstring, or the members of a suite that is a plain list."""
     if not callable(entry.value):
         return ", ".join(entry.value)
     return inspect.cleandoc(entry.value.__doc__ or "")
 
 
 def _role(entry: Entry) -> str:
+    """Return the key of `HEADINGS` for a registered strategy."""
     bases = getattr(entry.value, "__mro__", ())
     if Operator in bases and strategy_fields(entry.value):
         return "combinator"
     return next((role for base, role in _CLASS_ROLES.items() if base in bases), "strategy")
+
+
+def _summary(entry: Entry, width: int) -> str:
+    """Return the first paragraph of an entry's documentation, on one line of at most `width`."""
+    return textwrap.shorten(documentation(entry).partition("\n\n")[0], width, placeholder="...")
 
 
 @click.command("list")
@@ -58,11 +65,10 @@ def command() -> None:
     room = max(shutil.get_terminal_size((160, 24)).columns - name_width - package_width - 6, 30)
     sections = []
     for role, heading in HEADINGS.items():
+        entries = [entry for entry_role, entry in found if entry_role == role]
         lines = [
-            f"  {entry.name:<{name_width}}  {entry.package:<{package_width}}  "
-            + textwrap.shorten(documentation(entry).partition("\n\n")[0], room, placeholder="...")
-            for entry_role, entry in found
-            if entry_role == role
+            f"  {entry.name:<{name_width}}  {entry.package:<{package_width}}  {_summary(entry, room)}"
+            for entry in entries
         ]
         if lines:
             sections.append("\n".join([click.style(heading, bold=True), *lines]))

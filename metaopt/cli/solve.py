@@ -17,7 +17,16 @@ from metaopt.api import solve
 from metaopt.cli import EXIT_INTERRUPT, EXIT_USAGE, chosen_workers
 from metaopt.cli.progress import Watcher
 from metaopt.cli.userfile import Pairs, file_problem, load_function, load_strategy, names_a_file, split_strategy
-from metaopt.cli.variables import CONDITION, FORMS, parse_limits, parse_objectives, parse_start, parse_variables
+from metaopt.cli.variables import (
+    CONDITION,
+    FORMS,
+    Limits,
+    Objectives,
+    parse_limits,
+    parse_objectives,
+    parse_start,
+    parse_variables,
+)
 from metaopt.errors import UsageError
 from metaopt.evaluation.failures import ON_ERROR, EvaluationError
 from metaopt.journal import JournalError
@@ -145,17 +154,19 @@ def command(
     """
     if (problem is None) == (program is None):
         raise UsageError("give either --problem or --command")
-    lent = chosen_workers(workers, cluster)
+    workers_context = chosen_workers(workers, cluster)
     if variables and (bounds or dim is not None):
         raise UsageError("give either --var, or --bounds and --dim")
     for name, value in {"--cwd": cwd, "--template": templates, "--keep-failed": keep_failed}.items():
         if value and program is None:
             raise UsageError(f"{name} goes with --command")
-    outputs: dict[str, Any] = {"objectives": parse_objectives(objectives), "limits": parse_limits(limits)}
+    goals = parse_objectives(objectives)
+    output_limits = parse_limits(limits)
     if plot is not None:
         check_destination("--plot", plot, picture=True)
     if front is not None:
-        check_destination("--front", front, *map(Path, filter(None, [options["checkpoint"], options["warm_start"]])))
+        journals = [Path(options[name]) for name in ("checkpoint", "warm_start") if options[name]]
+        check_destination("--front", front, *journals)
     label = str(problem or program)
     named = parse_variables(variables, verbatim=program is not None)
     with contextlib.ExitStack() as stack:
@@ -167,49 +178,39 @@ def command(
 
             if not named or vectorized:
                 raise UsageError("--command needs a --var for each {NAME} in it, and takes no --vectorized")
-            concurrent = cluster is not None or workers not in (None, 1)
-            if isinstance(outputs["objectives"], int):
-                raise UsageError("a program prints name=value pairs, so give --objective once for each name")
-            needed = [name for names in outputs.values() for name in names or ()]
             fun = Program(
                 program,
                 named,
-                cwd,
-                options.pop("timeout"),
-                concurrent,
-                options["checkpoint"],
-                templates,
-                keep_failed,
-                needed,
+                cwd=cwd,
+                timeout=options.pop("timeout"),
+                concurrent=cluster is not None or workers not in (None, 1),
+                journal=options["checkpoint"],
+                templates=templates,
+                keep_failed=keep_failed,
+                needed=_needed_outputs(goals, output_limits),
             )
             target = Problem(fun, named, maximize=maximize, name=label)
         elif names_a_file(label):
-            found = load_function(label)
-            if x0 and not (named or bounds or isinstance(found, Problem) or is_factory(found)):
-                bounds, dim = ((-math.inf, math.inf),), dim or x0[0].count(",") + 1
-            target, dim = file_problem(label, dim, named or bounds, vectorized, maximize), None
+            if x0 and not named and not bounds and _is_bare_objective(label):  # --x0 alone shows the variables
+                bounds = ((-math.inf, math.inf),)
+                dim = dim or len(x0[0].split(","))
+            target = file_problem(label, dim, named or bounds, vectorized=vectorized, maximize=maximize)
+            dim = None  # the problem has its bounds
         elif bounds or named or vectorized or maximize:
             raise UsageError(
                 f"--bounds, --var, --vectorized and --maximize go with your own function, file.py:name, not {label!r}"
             )
-        stated: dict[str, Any] = {name: value for name, value in outputs.items() if value}
-        if stated:
-            if isinstance(target, str):
-                raise UsageError(f"--objective and --limit go with a program or your own function, not {label!r}")
-            target = attrs.evolve(target, **stated)
+        target = _with_outputs(target, goals, output_limits)
         if front is not None and not make_problem(target, dim=dim).goals.several:
             raise UsageError("--front needs several objectives; repeat --objective")
         if x0:
             starts = [parse_start(text, make_problem(target, dim=dim).bounds) for text in x0]
             options["x0"] = starts if len(starts) > 1 else starts[0]
         options["strategy"] = load_strategy(strategy)
-        result, status = _run(target, dim=dim, workers=stack.enter_context(lent), **options)
-    result = changed(result, strategy=split_strategy(strategy)[0] + result.strategy)  # so that it can be pasted back
-    if as_json:
-        click.echo(json.dumps({"problem": label, **result.to_dict()}, allow_nan=False))
-    else:
-        *rows, seed, spec = summary(result).items()
-        click.echo(aligned(dict([*rows, ("problem", label), seed, spec])))
+        result, status = _run(target, dim=dim, workers=stack.enter_context(workers_context), **options)
+    file_prefix, _ = split_strategy(strategy)
+    result = changed(result, strategy=file_prefix + result.strategy)  # so that it can be pasted back
+    _print_result(result, label, as_json)
     if plot is not None:
         result.plot(plot, title=f"{strategy} on {label}")
     if front is not None:
@@ -219,8 +220,44 @@ def command(
     sys.exit(status)
 
 
+def _needed_outputs(goals: Objectives | None, limits: Limits | None) -> list[str]:
+    """Return the names of the outputs that a program must print, the objectives first."""
+    if isinstance(goals, int):
+        raise UsageError("a program prints name=value pairs, so give --objective once for each name")
+    return [*(goals or ()), *(limits or ())]
+
+
+def _is_bare_objective(reference: str) -> bool:
+    """Whether `file.py:name` is a function without bounds of its own: not a `Problem`, nor one that builds it."""
+    found = load_function(reference)
+    return not isinstance(found, Problem) and not is_factory(found)
+
+
+def _with_outputs(target: str | Problem, goals: Objectives | None, limits: Limits | None) -> str | Problem:
+    """Return the problem with `--objective` and `--limit` set. A registered one, given by its spec, takes neither."""
+    changes: dict[str, Any] = {}
+    if goals:
+        changes["objectives"] = goals
+    if limits:
+        changes["limits"] = limits
+    if not changes:
+        return target
+    if isinstance(target, str):
+        raise UsageError(f"--objective and --limit go with a program or your own function, not {target!r}")
+    return attrs.evolve(target, **changes)
+
+
+def _print_result(result: Result, label: str, as_json: bool) -> None:
+    """Print the result, with the problem's `label`, as JSON or as a table."""
+    if as_json:
+        click.echo(json.dumps({"problem": label, **result.to_dict()}, allow_nan=False))
+    else:
+        *rows, seed, spec = summary(result).items()
+        click.echo(aligned(dict([*rows, ("problem", label), seed, spec])))
+
+
 def _run(problem: str | Problem, **options: Any) -> tuple[Result, int]:
-    """The result, however the run ended, and the exit status."""
+    """Solve the problem with a progress bar, and return the result, however the run ended, and the exit status."""
     watcher = Watcher()
     plugins = [watcher] if sys.stderr.isatty() else []
     try:
@@ -233,11 +270,11 @@ def _run(problem: str | Problem, **options: Any) -> tuple[Result, int]:
             raise click.ClickException(str(error)) from None
         if so_far is None or (isinstance(error, UsageError) and not so_far.nfev):
             raise
-        return so_far, _report(error)
+        return so_far, _report_error(error)
     return result, 0 if result.success else 1
 
 
-def _report(error: BaseException) -> int:
+def _report_error(error: BaseException) -> int:
     """Say what ended a run, and return the exit status for it."""
     if isinstance(error, KeyboardInterrupt):
         return EXIT_INTERRUPT
@@ -254,7 +291,7 @@ def _report(error: BaseException) -> int:
 
 @contextlib.contextmanager
 def _stdout_to_stderr() -> Iterator[None]:
-    """What the objective prints, from C or from a worker too, must not break the JSON."""
+    """Send all output to stderr, so that what the objective prints, from C or a worker too, cannot break the JSON."""
     sys.stdout.flush()
     original = os.dup(1)
     os.dup2(2, 1)

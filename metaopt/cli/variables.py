@@ -18,16 +18,21 @@ FORMS = (
     "or NAME=perm:A,B,..."
 )
 CONDITION = "'... when NAME=A,B and NAME=C'"
+_MIRRORED = {"<": ">", ">": "<", "=": "="}
+
+Objectives = dict[str, str | None] | int  # directions by name, or a count
+Limits = dict[str, tuple[float, float]]
 
 
 def parse_variables(texts: Sequence[str], verbatim: bool) -> dict[str, Variable]:
-    """Unless `verbatim`, a choice that reads as a number is one."""
+    """Return the variables of the `--var` options. Unless `verbatim`, a choice that reads as a number is one."""
     variables: dict[str, Variable] = {}
     conditions: dict[str, str] = {}
     for text in texts:
         name, _, description = (piece.strip() for piece in text.partition("="))
         description, *condition = re.split(r"\s+when\s+(?=\S+\s*=)", description, maxsplit=1)
-        conditions.update((name, one) for one in condition)
+        if condition:
+            conditions[name] = condition[0]
         if name in variables:
             raise UsageError(f"--var {name} is given twice")
         try:
@@ -37,7 +42,8 @@ def parse_variables(texts: Sequence[str], verbatim: bool) -> dict[str, Variable]
         except UsageError as error:
             raise UsageError(f"--var {text}: {error}") from None
         except ValueError:
-            hint = f"; a condition reads {CONDITION}" * (" when" in text or " if " in text)
+            tries_condition = " when" in text or " if " in text
+            hint = f"; a condition reads {CONDITION}" if tries_condition else ""
             raise UsageError(f"--var must be {FORMS}, with a name like `wall_2`, got {text!r}{hint}") from None
     for name, text in conditions.items():
         variables[name] = attrs.evolve(variables[name], when=_condition(name, text, variables))  # type: ignore[misc]
@@ -63,75 +69,102 @@ def parse_start(text: str, bounds: Any) -> Any:
 
 
 def _start_with_orders(words: list[str], bounds: Mapping[str, Any]) -> dict[str, Any]:
-    """A permutation takes a word for each of its items."""
-    counts = {name: len(v.items) if isinstance(v, Permutation) else 1 for name, v in bounds.items()}
+    """Return the point for named variables with permutations among them, which take a word for each item."""
+    counts = {name: len(one.items) if isinstance(one, Permutation) else 1 for name, one in bounds.items()}
     if len(words) != sum(counts.values()):
         wanted = ", ".join(f"{count} for {name}" for name, count in counts.items())
         raise UsageError(f"--x0 needs {sum(counts.values())} values, {wanted}, got {','.join(words)!r}")
     start: dict[str, Any] = {}
+    remaining = iter(words)
     for name, variable in bounds.items():
-        own, words = words[: counts[name]], words[counts[name] :]
-        is_order = isinstance(variable, Permutation)
-        start |= {name: _order(own, variable)} if is_order else parse_start(own[0], {name: variable})
+        own = [next(remaining) for _ in range(counts[name])]
+        if isinstance(variable, Permutation):
+            start[name] = _order(own, variable)
+        else:
+            start |= parse_start(own[0], {name: variable})
     return start
 
 
 def _order(words: list[str], variable: Permutation) -> list[Any]:
+    """Return the items of a permutation that these words name."""
     texts = {item for item in variable.items if isinstance(item, str)}
     return [word if word in texts else _number(word) for word in words]
 
 
-def parse_objectives(texts: Sequence[str]) -> dict[str, str | None] | int | None:
-    """`--objective NAME[=max]`, or their count."""
+def parse_objectives(texts: Sequence[str]) -> Objectives | None:
+    """Return `objectives=` for the options `--objective NAME[=max]`, or for one that gives their count."""
     if len(texts) == 1 and texts[0].isdecimal():
         return int(texts[0])
-    pairs = (text.partition("=") for text in texts)
-    return {name.strip(): direction.strip().lower() or None for name, _, direction in pairs} or None
-
-
-def parse_limits(texts: Sequence[str]) -> dict[str, tuple[float, float]] | None:
-    """`--limit "NAME<=HIGH"` and its kin. Several on one name all hold."""
-    limits: dict[str, tuple[float, float]] = {}
+    directions: dict[str, str | None] = {}
     for text in texts:
-        pieces = [_number(piece.strip()) for piece in re.split(r"([<>=]=?)", text)]
-        names = [piece for piece in pieces[::2] if isinstance(piece, str)]
-        if len(names) != 1 or not names[0] or len(pieces) not in (3, 5) or (len(pieces) == 5 and pieces[2] != names[0]):
-            raise UsageError(f"--limit must be NAME<=HIGH, NAME>=LOW, NAME==VALUE or LOW<=NAME<=HIGH, got {text!r}")
-        low, high = limits.get(names[0], (-math.inf, math.inf))
-        for left, sign, right in zip(pieces[::2], pieces[1::2], pieces[2::2], strict=False):
-            is_first = left == names[0]
-            number = right if is_first else left
-            if sign[0] == "=" or (sign[0] == "<") == is_first:
+        name, _, direction = text.partition("=")
+        directions[name.strip()] = direction.strip().lower() or None
+    return directions or None
+
+
+def parse_limits(texts: Sequence[str]) -> Limits | None:
+    """Return `limits=` for options such as `--limit "NAME<=HIGH"`. Several on one name all hold."""
+    limits: Limits = {}
+    for text in texts:
+        name, comparisons = _comparisons(text)
+        low, high = limits.get(name, (-math.inf, math.inf))
+        for sign, number in comparisons:
+            if sign in ("<", "="):
                 high = min(number, high)
-            if sign[0] == "=" or (sign[0] == "<") != is_first:
+            if sign in (">", "="):
                 low = max(number, low)
-        limits[names[0]] = low, high
+        limits[name] = low, high
     return limits or None
 
 
+def _comparisons(text: str) -> tuple[str, list[tuple[str, float]]]:
+    """Return the name in a `--limit`, and each sign ("<", ">" or "=") and number as if the name stood first."""
+    pieces = re.split(r"([<>=])=?", text)
+    operands = [_number(piece.strip()) for piece in pieces[::2]]
+    signs = pieces[1::2]
+    match operands:
+        case [str(name), int() | float() as right] if name:
+            return name, [(signs[0], right)]
+        case [int() | float() as left, str(name)] if name:
+            return name, [(_MIRRORED[signs[0]], left)]
+        case [int() | float() as left, str(name), int() | float() as right] if name:
+            return name, [(_MIRRORED[signs[0]], left), (signs[1], right)]
+    raise UsageError(f"--limit must be NAME<=HIGH, NAME>=LOW, NAME==VALUE or LOW<=NAME<=HIGH, got {text!r}")
+
+
 def _variable(description: str, verbatim: bool) -> Variable:
+    """Return the variable for what follows `NAME=`. A bare `ValueError` says that it has none of the `FORMS`."""
     kind, _, rest = description.partition(":")
-    if kind.lower() == "perm":
-        items = [item.strip() for item in rest.split(",")]
-        if not all(items):
-            raise ValueError
+    kind = kind.lower()
+    if kind == "perm":
+        items = _listed_words(rest)
         return Permutation(items if verbatim else map(_number, items))
-    if kind.lower() == "choice":
-        options = [option.strip() for option in rest.split(",")]
-        if not all(options):
-            raise ValueError
-        read = Choice(tuple(map(_number, options)))
-        return Choice(options, ordered=not read.unordered) if verbatim else read
-    kind = kind.lower() if kind.lower() in ("int", "log", "logint") else ""
-    low, high, *steps = map(_number, (rest if kind else description).split(":"))
-    if len(steps) > (not kind):
-        raise ValueError
-    if kind.endswith("int"):
+    if kind == "choice":
+        options = _listed_words(rest)
+        parsed = Choice(tuple(map(_number, options)))
+        return Choice(options, ordered=not parsed.unordered) if verbatim else parsed
+    if kind in ("int", "logint"):
+        low, high = map(_number, rest.split(":"))
         return Integer(low, high, log=kind == "logint")
-    return Real(low, high, log=kind == "log", step=steps[0] if steps else None)
+    if kind == "log":
+        low, high = map(_number, rest.split(":"))
+        return Real(low, high, log=True)
+    low, high, *steps = map(_number, description.split(":"))
+    if len(steps) > 1:
+        raise ValueError
+    return Real(low, high, step=steps[0] if steps else None)
+
+
+def _listed_words(text: str) -> list[str]:
+    """Return the words between commas, or raise a `ValueError` if one is empty."""
+    words = [word.strip() for word in text.split(",")]
+    if not all(words):
+        raise ValueError
+    return words
 
 
 def _condition(name: str, text: str, variables: Mapping[str, Variable]) -> dict[str, list[Any]]:
+    """Return `when=` for the variable `name`, from the text after `when`."""
     when: dict[str, list[Any]] = {}
     for clause in re.split(r"\s+and\s+(?=\S+\s*=)", text):
         parent, _, values = (piece.strip() for piece in clause.partition("="))
@@ -144,6 +177,7 @@ def _condition(name: str, text: str, variables: Mapping[str, Variable]) -> dict[
 
 
 def _value(word: str, variable: Any) -> Any:
+    """Return a word as a value of this variable: one of its options as it is, or else a number if it reads as one."""
     return word if isinstance(variable, Choice) and word in variable.options else _number(word)
 
 
