@@ -177,13 +177,14 @@ def test_a_panel_shows_only_the_points_where_its_variable_is_active():
 def test_compare_runs_them_and_notices_other_conditions(tmp_path):
     from metaopt.problem.constraints import Constraints
     from metaopt.problem.space import Space
-    from metaopt.study.running.problems import Subject
-    from metaopt.study.running.sources import problem_source
+    from metaopt.study.running.digests import problem_digest
+    from metaopt.study.running.problems import ProblemBuilder
 
     problem = metaopt.Problem(loss, SPACE)
     metaopt.compare(["auto", "de"], problem, runs=2, max_evals=15, seed=0, workers=1)
     other = attrs.evolve(problem, bounds=SPACE | {"degree": Integer(2, 5, when={"kernel": None})})
-    assert len({problem_source(Subject("", p), p, Constraints((), Space(p.bounds))) for p in (problem, other)}) == 2
+    digests = {problem_digest(ProblemBuilder("", p), p, Constraints((), Space(p.bounds))) for p in (problem, other)}
+    assert len(digests) == 2
 
 
 def test_a_program_gets_no_option_and_empty_text_for_an_inactive_variable(tmp_path, cli, monkeypatch):

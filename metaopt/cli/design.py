@@ -50,7 +50,7 @@ def command(
     """
     from metaopt.study.design import design
     from metaopt.study.design.folder import LOG, SPEC, VERDICT
-    from metaopt.study.design.palette import kinds_in
+    from metaopt.study.design.operators import operator_classes
 
     lent = chosen_workers(workers, cluster)
     named = read_problems(problems, dim, bounds, vectorized, maximize)
@@ -60,7 +60,7 @@ def command(
     with working(lent, options["out"]) as pool:
         found = design(named, dim=dim, workers=pool, isolate=True, **options)
     click.echo(found.text(details))
-    own = [kind for kind in kinds_in(found.strategy) if not registry().has("strategy", name_of(kind))]
+    own = [kind for kind in operator_classes(found.strategy) if not registry().has("strategy", name_of(kind))]
     files = filter(None, [*(prefix for prefix, _ in chosen), userfile.split_strategy(tune or "")[0]])
     prefix = next((file for file in files if own and userfile.holds(file, own)), "")
     if prefix:
@@ -76,7 +76,7 @@ def command(
 
 def _operators(arguments: Iterable[str]) -> Iterator[tuple[str, Any]]:
     """Each with the prefix of its file. A bare name after `file.py:name` may be another of that file's."""
-    from metaopt.study.design.palette import ALL, split_names
+    from metaopt.study.design.operators import ALL, split_names
 
     for argument in arguments:
         file = ""

@@ -8,10 +8,10 @@ from typing import Any
 from metaopt.engine.budget import Budget
 from metaopt.evaluation.choose import check_timeout
 from metaopt.study.result import Study
-from metaopt.study.running.execute import Runner
-from metaopt.study.running.folder import Folder
-from metaopt.study.running.plan import Key, make_plan
+from metaopt.study.running.folder import StudyFolder
+from metaopt.study.running.plan import RunKey, make_plan
 from metaopt.study.running.record import LOST, RunRecord
+from metaopt.study.running.runner import Runner
 from metaopt.toolkit import check_flag
 from metaopt.toolkit.terminal import progress_bar
 
@@ -65,14 +65,14 @@ def compare(
     runner = Runner(workers, isolate, check_timeout(timeout))
     budget = Budget(max_evals, max_iters)
     plan = make_plan(strategies, problems, dim, runs, seed, budget, baseline, ablate, against, target)
-    with contextlib.nullcontext() if out is None else Folder(out, plan) as folder:
+    with contextlib.nullcontext() if out is None else StudyFolder(out, plan) as folder:
         records = {} if folder is None else folder.load(runner, same_objective, retry_failed)
         # Seed by seed, so that the first runs are a fair sample of the time that the rest will take.
         missing = sorted((key for key in plan.runs() if key not in records), key=lambda key: key.seed)
         taken = len(records)
         with progress_bar(len(missing), "runs") as show:
 
-            def keep(key: Key, record: RunRecord | None) -> None:
+            def keep(key: RunKey, record: RunRecord | None) -> None:
                 records[key] = record or LOST
                 if folder is not None:
                     folder.add(key, records[key])

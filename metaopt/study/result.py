@@ -15,11 +15,11 @@ from metaopt.study.analysis.standings import Analysis
 from metaopt.study.analysis.statistics import Friedman, PairTest
 from metaopt.study.report import tables
 from metaopt.study.report.table import Table
-from metaopt.study.running.folder import Folder
-from metaopt.study.running.plan import Key, Plan
+from metaopt.study.running.folder import StudyFolder
+from metaopt.study.running.hypervolumes import with_hypervolumes
+from metaopt.study.running.plan import Plan, RunKey
 from metaopt.study.running.record import RunRecord
 from metaopt.study.running.rows import Row, run_rows
-from metaopt.study.running.volumes import with_volumes
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
@@ -28,13 +28,13 @@ if TYPE_CHECKING:
 class Study:
     """The runs of a comparison and what they show. `print` gives the main table and the verdict."""
 
-    def __init__(self, plan: Plan, records: Mapping[Key, RunRecord], notes: Sequence[str] = ()) -> None:
+    def __init__(self, plan: Plan, records: Mapping[RunKey, RunRecord], notes: Sequence[str] = ()) -> None:
         self._plan, self._records = plan, records
         self.notes = list(notes)  # what was taken from the study's folder, and what was not
 
     @functools.cached_property
-    def _scored(self) -> Mapping[Key, RunRecord]:
-        return with_volumes(self._plan, self._records)
+    def _scored(self) -> Mapping[RunKey, RunRecord]:
+        return with_hypervolumes(self._plan, self._records)
 
     @functools.cached_property
     def _analysis(self) -> Analysis:
@@ -137,7 +137,7 @@ class Study:
         """Write the runs and the report to a folder, as `compare(..., out=...)` does."""
         from metaopt.study.report.page import write_report
 
-        with Folder(out, self._plan) as folder:
+        with StudyFolder(out, self._plan) as folder:
             folder.store(self._records)
             folder.write_table(self._scored)
             write_report(self._analysis, folder)

@@ -18,9 +18,9 @@ import metaopt
 from metaopt.engine.budget import Budget
 from metaopt.study.design.api import open_search
 from metaopt.study.design.moves import Moves
-from metaopt.study.design.palette import Palette, Role, kinds_in
-from metaopt.study.running.execute import Runner
+from metaopt.study.design.operators import OperatorSet, Role, operator_classes
 from metaopt.study.running.plan import make_plan
+from metaopt.study.running.runner import Runner
 
 WORKERS, SEEDS = 2, range(1, 6)
 RASTRIGIN = "rastrigin(rotate=true, dim=10)"
@@ -46,7 +46,7 @@ def best_of_random_specs(seed):
     The second pick may also be `auto` or a recipe, whose runs it gets for free.
     """
     plan = make_plan("auto", RASTRIGIN, None, 1, 50_000 + 100 * seed, Budget(2000, None), False, False)
-    palette, drawn = Palette(), []
+    palette, drawn = OperatorSet(), []
     moves = Moves(palette, np.random.default_rng(seed), dim=10, evals=2000)
     with open_search(plan, Runner(WORKERS, False), palette, CHANCE_RUNS, seed) as search:
         arena, instances = search.arena, search.arena.instances(0, RUNS_EACH)
@@ -138,7 +138,7 @@ def key():
         for seed in SEEDS:
             options = {"max_evals": 1000, "runs": KEY_RUNS, "seed": seed, "test_runs": 20, "workers": WORKERS}
             found = metaopt.design(family_for(operator), **options)
-            found_it.append(operator in kinds_in(found.strategy) and found.beats_auto)
+            found_it.append(operator in operator_classes(found.strategy) and found.beats_auto)
             print(operator.__name__, seed, found_it[-1], found.spec, flush=True)
     return all(found_it)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from metaopt.study.analysis.standings import Analysis
 from metaopt.study.names import counted, listing, some, some_problems
-from metaopt.study.running.meter import MARGIN
+from metaopt.study.running.counted_objective import MARGIN
 
 _BRIEF_CAUSE = 80
 
@@ -32,10 +32,10 @@ def _of_the_study(analysis: Analysis) -> Iterator[tuple[str, str]]:
         ]
         clause = "equal iterations are not equal cost"
         yield f"{clause.capitalize()}. Evaluations a run: {', '.join(spent)}.", clause
-    if centred := [problem for problem, terms in plan.terms.items() if terms.centred]:
+    if centred := [problem for problem, terms in plan.info.items() if terms.centred]:
         where = f"optimum is at the centre of the box on {some_problems(centred)}"
         yield f"The {where}, which some strategies favour.", f"the {where}"
-    if fixed := [problem for problem, terms in plan.terms.items() if terms.fixed and not terms.centred]:
+    if fixed := [problem for problem, terms in plan.info.items() if terms.fixed and not terms.centred]:
         where = f"optimum does not move on {some_problems(fixed)}"
         yield f"The {where}, so runs differ only in their seed.", f"the {where}"
     if wrong := list(dict.fromkeys(p for (_, p), sample in analysis.samples.items() if sample.beats_optimum)):
@@ -50,7 +50,7 @@ def _of_a_strategy(analysis: Analysis, name: str) -> Iterator[tuple[str, str]]:
     total = counted(len(runs), "run")
     early = {problem: sample for problem, sample in samples.items() if sample.ended_early}
     if early and not analysis.plan.max_iters:
-        share = sum(s.spent for s in early.values()) / sum(s.terms.max_evals or 0 for s in early.values())
+        share = sum(s.spent for s in early.values()) / sum(s.info.max_evals or 0 for s in early.values())
         yield (
             f"{name} stopped on {some_problems(list(early))} with {1 - share:.0%} of its budget left.",
             "stopped with budget left",

@@ -20,7 +20,7 @@ def summary_rows(analysis: Analysis) -> Iterator[Row]:
         row = {
             "problem": problem,
             "strategy": name,
-            "measure": sample.terms.measure,
+            "measure": sample.info.measure,
             "median": median,
             "q1": q1,
             "q3": q3,
@@ -28,7 +28,7 @@ def summary_rows(analysis: Analysis) -> Iterator[Row]:
             "evaluations": sample.spent,
             "infeasible": sample.infeasible,
             "failed": sample.failed,
-            "dim": sample.terms.dim,
+            "dim": sample.info.dim,
             "mean": sample.shown(spread.mean),
             "std": spread.std,
             "best": sample.shown(spread.best),
@@ -74,7 +74,7 @@ def curve_rows(analysis: Analysis) -> Iterator[Row]:
         counts = counts[np.diff(np.floor(np.log(counts) * _COUNTS_PER_E_FOLD), append=np.inf) > 0]
         for seed, run in zip(analysis.plan.seeds, sample.records, strict=True):
             at, values = run.history.T
-            errors = (values - (run.optimum or 0.0)) * (-1 if sample.terms.maximize else 1)
+            errors = (values - (run.optimum or 0.0)) * (-1 if sample.info.maximize else 1)
             curve = np.append(np.inf, errors)[np.searchsorted(at, counts, "right")]
             for spent, best in zip(counts.tolist(), curve.tolist(), strict=True):
-                yield dict(zip(CURVE_COLUMNS, (name, problem, sample.terms.dim, seed, int(spent), best), strict=True))
+                yield dict(zip(CURVE_COLUMNS, (name, problem, sample.info.dim, seed, int(spent), best), strict=True))

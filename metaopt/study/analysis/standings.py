@@ -10,7 +10,7 @@ import numpy as np
 
 from metaopt.study.analysis import statistics
 from metaopt.study.analysis.statistics import PairTest
-from metaopt.study.running.plan import Key, Plan, Terms
+from metaopt.study.running.plan import Plan, ProblemInfo, RunKey
 from metaopt.study.running.record import RunRecord
 from metaopt.toolkit.arrays import Array
 
@@ -20,7 +20,7 @@ _OPTIMUM_SLACK = 1e-6  # a stated optimum may be rounded
 _DIGITS = 12  # beyond these, two runs that found the same point differ by rounding alone
 
 
-def loss(record: RunRecord, terms: Terms, values: Array) -> Array:
+def loss(record: RunRecord, terms: ProblemInfo, values: Array) -> Array:
     """Values of a run on the scale that is compared, where less is better: the error, if the optimum is known."""
     sign = -1 if terms.maximize else 1
     if terms.has_optimum and record.optimum is not None:
@@ -47,8 +47,8 @@ class Success(NamedTuple):
 class Sample:
     """The runs of one strategy on one problem, in the order of their seeds."""
 
-    def __init__(self, records: list[RunRecord], terms: Terms) -> None:
-        self.records, self.terms = records, terms
+    def __init__(self, records: list[RunRecord], terms: ProblemInfo) -> None:
+        self.records, self.info = records, terms
         finals = [loss(r, terms, np.array(r.fun)) if r.status == "ok" else math.inf for r in records]
         # A feasible run has no violation; an infeasible one has an infinite loss; a failed one has both infinite.
         self.losses = _rounded(finals)
@@ -65,13 +65,13 @@ class Sample:
     @property
     def ended_early(self) -> bool:
         """Whether the median run left much of its evaluations unspent, with the problem unsolved."""
-        solved = self.terms.has_optimum and self.median[0] <= SOLVED
-        return not (solved or self.failed) and self.spent < _WELL_SPENT * (self.terms.max_evals or 0)
+        solved = self.info.has_optimum and self.median[0] <= SOLVED
+        return not (solved or self.failed) and self.spent < _WELL_SPENT * (self.info.max_evals or 0)
 
     @property
     def beats_optimum(self) -> bool:
         """Whether a run found a value that is clearly better than the stated optimum."""
-        sign = -1 if self.terms.maximize else 1
+        sign = -1 if self.info.maximize else 1
         return any(
             sign * (r.optimum - r.fun) > _OPTIMUM_SLACK * max(1, abs(r.optimum))
             for r in self.records
@@ -90,22 +90,22 @@ class Sample:
 
     def success(self, target: float | None) -> Success | None:
         """None if there is no target: the optimum is unknown, and the user has stated none."""
-        if target is None and not self.terms.has_optimum:
+        if target is None and not self.info.has_optimum:
             return None
         target = SOLVED if target is None else target
-        sign, reached, spent = -1 if self.terms.maximize else 1, 0, 0.0
+        sign, reached, spent = -1 if self.info.maximize else 1, 0, 0.0
         for run in self.records:
             at, values = run.history.T
-            offset, goal = (run.optimum or 0.0, target) if self.terms.has_optimum else (0.0, sign * target)
+            offset, goal = (run.optimum or 0.0, target) if self.info.has_optimum else (0.0, sign * target)
             succeeded = run.status == "ok" and sign * (run.fun - offset) <= goal
             # Under noise a lucky value proves nothing, and the answer is known only at the end.
-            hits = at[sign * (values - offset) <= goal] if succeeded and not self.terms.noisy else at[:0]
+            hits = at[sign * (values - offset) <= goal] if succeeded and not self.info.noisy else at[:0]
             reached, spent = reached + succeeded, spent + (hits[0] if len(hits) else run.spent)
         return Success(target, reached, reached / len(self.records), float(spent / reached) if reached else math.inf)
 
     def shown(self, losses: Any) -> Any:
         """Losses as the user knows them: errors, or values with their own sign."""
-        return 0.0 - losses if self.terms.maximize and not self.terms.has_optimum else losses
+        return 0.0 - losses if self.info.maximize and not self.info.has_optimum else losses
 
     def leads(self, other: "Sample") -> Array:
         """By how much each run beat the other's run of the same seed."""
@@ -119,7 +119,7 @@ class Sample:
         rows = []
         for record in self.records:
             at, values = (record.history if by == "evaluations" else record.iterations).T
-            rows.append(np.append(math.inf, loss(record, self.terms, values))[np.searchsorted(at, grid, "right")])
+            rows.append(np.append(math.inf, loss(record, self.info, values))[np.searchsorted(at, grid, "right")])
         return np.array(rows)
 
 
@@ -177,10 +177,10 @@ class StageTests(NamedTuple):
 
 
 class Analysis:
-    def __init__(self, plan: Plan, records: Mapping[Key, RunRecord]) -> None:
+    def __init__(self, plan: Plan, records: Mapping[RunKey, RunRecord]) -> None:
         self.plan = plan
         self.samples = {
-            (name, problem): Sample([records[Key(name, problem, seed)] for seed in plan.seeds], plan.terms[problem])
+            (name, problem): Sample([records[RunKey(name, problem, seed)] for seed in plan.seeds], plan.info[problem])
             for name, problem in plan.entries
         }
         self.by_problem = {problem: self._on(problem) for problem in plan.problems}

@@ -48,7 +48,7 @@ def in_brief(analysis: Analysis) -> Verdict:
 def heading(analysis: Analysis) -> str:
     """What was run."""
     plan = analysis.plan
-    budgets = sorted({terms.max_evals for terms in plan.terms.values() if terms.max_evals})
+    budgets = sorted({terms.max_evals for terms in plan.info.values() if terms.max_evals})
     limits = [f"{budgets[0]:,} to " * (len(budgets) > 1) + counted(budgets[-1], "evaluation")] if budgets else []
     limits += [counted(plan.max_iters, "iteration")] if plan.max_iters else []
     strategies = f"{len(plan.strategies)} {'strategy' if len(plan.strategies) == 1 else 'strategies'}"

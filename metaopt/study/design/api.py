@@ -11,15 +11,15 @@ from metaopt.evaluation.choose import MAX_TIMEOUT, check_timeout
 from metaopt.specs import parse_strategy
 from metaopt.strategy.algebra import Strategy
 from metaopt.study.api import compare
-from metaopt.study.design.arena import Arena
 from metaopt.study.design.candidate import Candidate
+from metaopt.study.design.candidate_runner import CandidateRunner
 from metaopt.study.design.folder import SPEC, SUMMARY, VERDICT, DesignFolder
-from metaopt.study.design.palette import Palette, classes_in, kinds_in, refuse_namesakes
+from metaopt.study.design.operators import OperatorSet, component_classes, operator_classes, refuse_namesakes
 from metaopt.study.design.result import FOUND, Design
 from metaopt.study.design.search import AUTO, UNTUNED, Search
 from metaopt.study.names import named_items
-from metaopt.study.running.execute import Runner
 from metaopt.study.running.plan import MAX_RUNS, Plan, make_plan
+from metaopt.study.running.runner import Runner
 from metaopt.toolkit import check_flag, check_integer
 from metaopt.toolkit.terminal import progress_bar
 
@@ -73,8 +73,8 @@ def design(
     plan = make_plan(starts, problems, dim, 1, _UPPER_HALF + held_out, Budget(max_evals, None), False, False)
     is_default, usual = test_runs is None, max(min(runs // 20, 60) // len(plan.problems), 10)
     test_runs = check_integer("test_runs", usual if is_default else test_runs, at_least=1, at_most=MAX_RUNS)
-    refuse_namesakes([] if tuned is None else kinds_in(tuned))
-    palette = Palette(operators)
+    refuse_namesakes([] if tuned is None else operator_classes(tuned))
+    palette = OperatorSet(operators)
     with contextlib.nullcontext() if out is None else DesignFolder(out, plan, seed, test_runs, is_default) as folder:
         if folder is not None:
             folder.load(runner, same_objective)
@@ -113,7 +113,7 @@ def design(
 def open_search(
     plan: Plan,
     runner: Runner,
-    palette: Palette,
+    palette: OperatorSet,
     runs: int,
     seed: int,
     tuned: Strategy | None = None,
@@ -122,8 +122,10 @@ def open_search(
 ) -> Iterator[Search]:
     """A search with its workers and its progress bar. However it ends, the folder gets the log."""
     starts = [*palette.recipes.values(), *filter(None, [tuned])]
-    classes = dict.fromkeys([*palette.roles, *(kind for strategy in starts for kind in classes_in(strategy))])
-    with contextlib.closing(Arena(plan, runner, classes.keys() - palette.built_in, runs, timeout, folder)) as arena:
+    classes = dict.fromkeys([*palette.roles, *(kind for strategy in starts for kind in component_classes(strategy))])
+    with contextlib.closing(
+        CandidateRunner(plan, runner, classes.keys() - palette.built_in, runs, timeout, folder)
+    ) as arena:
         search = Search(arena, palette, seed, tuned)
         try:
             with progress_bar(runs, search) as arena.show:

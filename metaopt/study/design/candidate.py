@@ -7,8 +7,8 @@ from typing import NamedTuple
 import attrs
 
 from metaopt.strategy.algebra import Strategy
-from metaopt.study.design.attempt import Attempt
 from metaopt.study.design.trees import complexity
+from metaopt.study.design.trial import Trial
 from metaopt.study.running.rows import Row
 
 
@@ -27,7 +27,7 @@ class Candidate:
     round: int
     origin: str  # the move that made it, or what kind of start it is
     parent: Candidate | None = None
-    attempts: dict[Instance, Attempt] = attrs.Factory(dict)
+    attempts: dict[Instance, Trial] = attrs.Factory(dict)
     fate: str = "dropped"
     detail: str = ""
     spec: str = attrs.Factory(lambda self: self.strategy.spec, takes_self=True)
@@ -41,7 +41,7 @@ class Candidate:
     def evaluations(self) -> int:
         return sum(attempt.record.spent for attempt in self.attempts.values())
 
-    def fail(self, attempt: Attempt) -> None:
+    def fail(self, attempt: Trial) -> None:
         self.fate, self.detail = "too slow" if attempt.fault == "too slow" else "crashed", attempt.record.message
 
     def row(self) -> Row:

@@ -7,23 +7,23 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from metaopt.study.design.attempt import Attempt
 from metaopt.study.design.candidate import Candidate, Instance
+from metaopt.study.design.trial import Trial
 from metaopt.study.names import counted, some_problems
-from metaopt.study.running.execute import Runner
-from metaopt.study.running.held import HeldFolder, problem_differences
-from metaopt.study.running.plan import Key, Plan
+from metaopt.study.running.digests import release
+from metaopt.study.running.locked_folder import LockedFolder, problem_differences
+from metaopt.study.running.plan import Plan, RunKey
 from metaopt.study.running.record import RunRecord
-from metaopt.study.running.reuse import Reuse, Stored
+from metaopt.study.running.reuse import Reuse, StoredRun
 from metaopt.study.running.rows import write_csv
-from metaopt.study.running.sources import release
+from metaopt.study.running.runner import Runner
 
 FORMAT = 1
 
 RECORDS, LOG, SPEC, SUMMARY, VERDICT = "search.jsonl", "candidates.csv", "spec.txt", "summary.txt", "verdict"
 
 
-class RunKey(NamedTuple):
+class TrialKey(NamedTuple):
     """All that a stored run must agree in to count as one that is asked for."""
 
     spec: str
@@ -34,7 +34,7 @@ class RunKey(NamedTuple):
     release: str
 
 
-class DesignFolder(HeldFolder):
+class DesignFolder(LockedFolder):
     """A search is a function of its settings and its runs, so resuming is replay. `search.jsonl` is only added to."""
 
     kind, format, written = "design", FORMAT, (RECORDS, LOG, SPEC, SUMMARY, VERDICT)
@@ -43,9 +43,9 @@ class DesignFolder(HeldFolder):
         """`is_default` says that `test_runs` may rise to what the folder has."""
         super().__init__(path)
         self._plan, self._is_default = plan, is_default
-        problems = {name: terms._asdict() for name, terms in plan.terms.items()}
+        problems = {name: terms._asdict() for name, terms in plan.info.items()}
         self.settings = {"metaopt_design": FORMAT, "seed": seed, "test_runs": test_runs, "problems": problems}
-        self._stored: dict[RunKey, tuple[Attempt, float]] = {}  # with the limit on its time
+        self._stored: dict[TrialKey, tuple[Trial, float]] = {}  # with the limit on its time
         self._changed: list[str] = []
         self._taken = 0
 
@@ -71,7 +71,7 @@ class DesignFolder(HeldFolder):
             else:
                 self._stored[line[0]] = line[1:]
         if same_objective:
-            sources = self._plan.sources
+            sources = self._plan.problem_digests
             self._stored = {t._replace(problem_code=sources[t.problem]): run for t, run in self._stored.items()}
         else:
             self._changed = self._changed_problems(runner)
@@ -83,7 +83,7 @@ class DesignFolder(HeldFolder):
             for name in (SPEC, SUMMARY):  # an earlier answer must not pass for this search's
                 (self.path / name).unlink(missing_ok=True)
 
-    def take(self, candidate: Candidate, instance: Instance, limit: float) -> Attempt | None:
+    def take(self, candidate: Candidate, instance: Instance, limit: float) -> Trial | None:
         """The stored run, unless another limit on its time might have ended it otherwise."""
         attempt, then = self._stored.get(self._key(candidate, instance), (None, limit))
         if attempt is None or (limit > then if attempt.fault == "too slow" else attempt.searching > limit):
@@ -91,7 +91,7 @@ class DesignFolder(HeldFolder):
         self._taken += 1
         return attempt
 
-    def add(self, candidate: Candidate, instance: Instance, limit: float, attempt: Attempt) -> None:
+    def add(self, candidate: Candidate, instance: Instance, limit: float, attempt: Trial) -> None:
         run = {
             "limit": None if limit == math.inf else limit,
             "fault": attempt.fault,
@@ -115,17 +115,17 @@ class DesignFolder(HeldFolder):
             notes.append("The search began anew: its stored runs were made by another release of metaopt.")
         return notes
 
-    def _key(self, candidate: Candidate, instance: Instance) -> RunKey:
-        codes = candidate.source, self._plan.sources[instance.problem], release()
-        return RunKey(candidate.spec, *instance, *codes)
+    def _key(self, candidate: Candidate, instance: Instance) -> TrialKey:
+        codes = candidate.source, self._plan.problem_digests[instance.problem], release()
+        return TrialKey(candidate.spec, *instance, *codes)
 
     def _changed_problems(self, runner: Runner) -> list[str]:
         """As a study finds out: by the code, and by two recorded points on each instance."""
-        name, witnesses, sources = self._plan.strategies[0], {}, self._plan.sources
+        name, witnesses, sources = self._plan.strategies[0], {}, self._plan.problem_digests
         for stored, (attempt, _) in self._stored.items():
             if attempt.record.probes and stored.problem_code == sources[stored.problem]:
-                key = Key(name, stored.problem, stored.seed)
-                witnesses[key] = Stored(key, self._plan.origin(key), "", {}, attempt.record)
+                key = RunKey(name, stored.problem, stored.seed)
+                witnesses[key] = StoredRun(key, self._plan.origin(key), "", {}, attempt.record)
         seeds = range(self._plan.seeds.start, max((key.seed for key in witnesses), default=0) + 1)
         reuse = Reuse(attrs.evolve(self._plan, seeds=seeds), witnesses.values(), runner, same_objective=False)
         return sorted({stored.problem for stored in self._stored} - {key.problem for key in reuse.kept})
@@ -134,9 +134,9 @@ class DesignFolder(HeldFolder):
         self._stored = {stored: attempt for stored, attempt in self._stored.items() if stored.problem != problem}
 
 
-def _parse(fields: dict[str, Any]) -> tuple[RunKey, Attempt, float] | str:
+def _parse(fields: dict[str, Any]) -> tuple[TrialKey, Trial, float] | str:
     """A run, or the name of a problem whose earlier runs no longer hold."""
     if "changed" in fields:
         return str(fields["changed"])
-    attempt = Attempt(RunRecord(**fields["outcome"]), fields["fault"], fields["searching"])
-    return RunKey(*(fields[name] for name in RunKey._fields)), attempt, fields["limit"] or math.inf
+    attempt = Trial(RunRecord(**fields["outcome"]), fields["fault"], fields["searching"])
+    return TrialKey(*(fields[name] for name in TrialKey._fields)), attempt, fields["limit"] or math.inf

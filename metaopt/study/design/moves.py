@@ -11,9 +11,9 @@ import numpy as np
 from metaopt.errors import UsageError
 from metaopt.specs import strategy_fields
 from metaopt.strategy.algebra import Chain, Operator, Part, Strategy, population_of, proposes, share_of
-from metaopt.study.design.palette import Palette, Role, kinds_in, role_of
-from metaopt.study.design.trees import Place, places, removals, settings_of, tidied, with_part
-from metaopt.study.design.values import Knob, Span, knobs
+from metaopt.study.design.operators import OperatorSet, Role, operator_classes, role_of
+from metaopt.study.design.trees import Subtree, places, removals, settings_of, tidied, with_part
+from metaopt.study.design.values import SearchRange, TunableOption, tunable_options
 
 T = TypeVar("T")
 Move = Callable[[Strategy], Strategy]
@@ -28,9 +28,11 @@ _UNTRIED = 2.0  # a weight
 class Moves:
     """Each move may raise, since an operator may refuse any option and any company."""
 
-    def __init__(self, palette: Palette, rng: np.random.Generator, dim: int, evals: int) -> None:
+    def __init__(self, palette: OperatorSet, rng: np.random.Generator, dim: int, evals: int) -> None:
         self.palette, self.rng, self.dim = palette, rng, dim
-        self.members = Span(_MEMBERS[0], max(min(_MEMBERS[1], evals // _LEAST_ITERATIONS), 2 * _MEMBERS[0]), True)
+        self.members = SearchRange(
+            _MEMBERS[0], max(min(_MEMBERS[1], evals // _LEAST_ITERATIONS), 2 * _MEMBERS[0]), True
+        )
         self.donors: Sequence[Strategy] = ()  # good strategies, whose pieces a move may borrow
         self.tries: Counter[type] = Counter()  # how often each operator was brought in
         self.wins: Counter[type] = Counter()  # and how often the candidate then did well
@@ -64,7 +66,7 @@ class Moves:
                 self._guest = guest
                 with contextlib.suppress(UsageError):
                     origin, strategy = self.neighbour(whole, self.of_structure)
-                    if guest in kinds_in(strategy):
+                    if guest in operator_classes(strategy):
                         return origin, strategy
         finally:
             self._guest = None
@@ -86,7 +88,7 @@ class Moves:
         place = self.pick([place for place in places(whole) if isinstance(place.node, Chain)])
         parts = place.node.children()
         position = int(self.rng.integers(len(parts)))
-        return place.put(_with_share(parts, position, Span(0.02, 0.95).near(_shares(parts)[position], self.rng)))
+        return place.put(_with_share(parts, position, SearchRange(0.02, 0.95).near(_shares(parts)[position], self.rng)))
 
     def swap(self, whole: Strategy) -> Strategy:
         """Another operator of the same role, in the one place or in all that hold the same."""
@@ -136,7 +138,7 @@ class Moves:
                 options[field.name], given = (*given, *(self._search(True) for _ in range(2 - len(given)))), []
             elif given or field.default is attrs.NOTHING or (tuned is None and self.rng.random() < 0.25):
                 options[field.name] = given.pop(0) if given else self._search(issubclass(kind, Operator))
-        turnable = knobs(kind)
+        turnable = tunable_options(kind)
         options |= {knob.name: knob.turned(None, self.rng) for knob in turnable if knob.default is attrs.NOTHING}
         if not turnable or not (self.rng.random() < 0.5 if tuned is None else tuned):
             try:
@@ -146,7 +148,7 @@ class Moves:
                     raise
         return self._turned(kind, {knob.name: knob.default for knob in turnable} | options, turnable)
 
-    def _turned(self, kind: Any, options: dict[str, Any], turnable: list[Knob]) -> Strategy:
+    def _turned(self, kind: Any, options: dict[str, Any], turnable: list[TunableOption]) -> Strategy:
         for tries_left in reversed(range(_TRIES)):
             first = self.pick(turnable)
             chosen = [knob for knob in turnable if knob is first or self.rng.random() < 1 / len(turnable) / 1.5]
@@ -173,13 +175,13 @@ class Moves:
         borrowed = self._borrowed((lambda place: place.is_stage) if as_stage else _is_search, 0.5)
         return borrowed or self.built(self._kind(Role.MOVER) if as_stage else self._kind(Role.MOVER, Role.WHOLE))
 
-    def _borrowed(self, suits: Callable[[Place], bool], chance: float) -> Strategy | None:
+    def _borrowed(self, suits: Callable[[Subtree], bool], chance: float) -> Strategy | None:
         if not self.donors or self.rng.random() >= chance:
             return None
         pieces = [place.node for place in places(self.pick(self.donors)) if suits(place) and proposes(place.node)]
         return tidied(self.pick(pieces)) if pieces else None
 
-    def _size(self, place: Place) -> int:
+    def _size(self, place: Subtree) -> int:
         return population_of(place.node, self.dim)
 
 
@@ -189,23 +191,25 @@ def _make(kind: Any, options: dict[str, Any]) -> Strategy:
     return strategy
 
 
-def _knobs_of(node: Strategy) -> list[Knob]:
+def _knobs_of(node: Strategy) -> list[TunableOption]:
     """A part's population and share have moves of their own, and a limit that it lacks would only end it early."""
     if isinstance(node, Part):
-        return [knob for knob in knobs(Part) if knob.name in settings_of(node).keys() - {"population", "share"}]
-    return knobs(type(node))
+        return [
+            knob for knob in tunable_options(Part) if knob.name in settings_of(node).keys() - {"population", "share"}
+        ]
+    return tunable_options(type(node))
 
 
-def _owns_members(place: Place) -> bool:
+def _owns_members(place: Subtree) -> bool:
     """Whether a population stated here would be the one in use."""
     node, parent = place.node, place.parent
     if isinstance(node, Part):
-        return node.population is not None or Place(node.strategy, node, place.put).is_iteration
+        return node.population is not None or Subtree(node.strategy, node, place.put).is_iteration
     is_guest = isinstance(parent, Operator) and not parent.side_by_side
     return place.is_iteration and not is_guest and not isinstance(parent, Part)
 
 
-def _is_search(place: Place) -> bool:
+def _is_search(place: Subtree) -> bool:
     """Whether it could run by itself. A part's own strategy goes with the part, which may hold its population."""
     is_inner = isinstance(place.parent, Operator) or (isinstance(place.parent, Part) and place.parent.population)
     return not is_inner and not share_of(place.node) and (place.is_iteration or not place.is_stage)

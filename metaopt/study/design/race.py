@@ -9,9 +9,9 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from metaopt.study.analysis.statistics import signed_rank
-from metaopt.study.design.arena import Arena
-from metaopt.study.design.attempt import Fault
 from metaopt.study.design.candidate import Candidate, Instance
+from metaopt.study.design.candidate_runner import CandidateRunner
+from metaopt.study.design.trial import Fault
 from metaopt.toolkit.arrays import Array
 
 _LEVEL = 0.05  # two-sided, with no correction: a wrong drop costs little, and the verdict does not rest on it
@@ -22,7 +22,9 @@ _SLOW_SHARE = 0.2  # a busy machine may hold up a few runs of any candidate
 
 
 class Race:
-    def __init__(self, arena: Arena, entrants: Sequence[Candidate], proven: Collection[Candidate] = ()) -> None:
+    def __init__(
+        self, arena: CandidateRunner, entrants: Sequence[Candidate], proven: Collection[Candidate] = ()
+    ) -> None:
         self.arena, self.proven = arena, proven
         self.alive = [one for one in dict.fromkeys(entrants) if not one.is_faulty]  # best first
         self.dropped: list[Candidate] = []  # of the sound ones, the last to leave first
@@ -111,7 +113,7 @@ class Race:
 
 
 def may_replace(
-    arena: Arena, simpler: Candidate, best: Candidate, anchor: Candidate, instances: Sequence[Instance]
+    arena: CandidateRunner, simpler: Candidate, best: Candidate, anchor: Candidate, instances: Sequence[Instance]
 ) -> bool:
     """Whether `simpler` runs just as `best` does, or ends within one standard error of `anchor`.
 

@@ -10,7 +10,7 @@ import numpy as np
 from metaopt.strategy.component import name_of
 from metaopt.study.analysis.statistics import PairTest, family
 from metaopt.study.design.candidate import Candidate
-from metaopt.study.design.palette import kinds_in
+from metaopt.study.design.operators import operator_classes
 from metaopt.study.design.search import AUTO, Search
 from metaopt.study.names import counted, some_problems
 from metaopt.study.result import Study
@@ -103,7 +103,7 @@ class Design:
 
     def _held_out(self) -> str:
         plan = self.study._plan
-        fixed = [name for name, terms in plan.terms.items() if not terms.moves]
+        fixed = [name for name, terms in plan.info.items() if not terms.moves]
         runs = counted(len(plan.seeds), "run") + (" on each problem" if len(plan.problems) > 1 else "")
         if not fixed:
             return f"It was tested in {runs}, on instances and seeds that the search never saw."
@@ -117,7 +117,7 @@ def _faults(search: Search) -> Iterator[str]:
             yield f"{counted(len(faulty), 'candidate')} {words}, such as {faulty[0].spec}: {faulty[0].detail}"
     for name, why in search.palette.unusable.items():
         yield f"{name} was left out: it {why}."
-    ran = {kind for one in search.candidates.values() if one.attempts for kind in kinds_in(one.strategy)}
+    ran = {kind for one in search.candidates.values() if one.attempts for kind in operator_classes(one.strategy)}
     for kind in [] if search.tuned else search.palette.roles:
         if kind not in ran and kind not in search.palette.built_in:
             yield f"{name_of(kind)} was never run: {search.refused.get(name_of(kind), 'the runs were too few')}."

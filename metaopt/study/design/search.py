@@ -14,13 +14,13 @@ from metaopt.registry import registry
 from metaopt.specs import parse_strategy
 from metaopt.strategy.algebra import Strategy, proposes
 from metaopt.strategy.component import name_of
-from metaopt.study.design.arena import Arena
 from metaopt.study.design.candidate import Candidate, Instance
+from metaopt.study.design.candidate_runner import CandidateRunner
 from metaopt.study.design.moves import Moves
-from metaopt.study.design.palette import Palette, Role, classes_in, kinds_in, picks_its_form
+from metaopt.study.design.operators import OperatorSet, Role, component_classes, operator_classes, picks_its_form
 from metaopt.study.design.race import PROVEN_UNTIL, Race, may_replace
 from metaopt.study.design.trees import complexity, removals, resets
-from metaopt.study.running.sources import strategy_source
+from metaopt.study.running.digests import strategy_digest
 
 AUTO, UNTUNED = "auto", "untuned"
 
@@ -35,13 +35,13 @@ _MAX_FAULTS = 3  # of an operator that has never run soundly
 
 
 class Search:
-    def __init__(self, arena: Arena, palette: Palette, seed: int, tuned: Strategy | None) -> None:
+    def __init__(self, arena: CandidateRunner, palette: OperatorSet, seed: int, tuned: Strategy | None) -> None:
         self.arena, self.palette, self.tuned = arena, palette, tuned
         self.candidates: dict[str, Candidate] = {}
         self.refused: dict[str, str] = {}  # recipes and operators that the problems did not take, with the reason
         self.rivals: dict[str, Strategy] = {}  # for the verdict: the best recipe, and where a narrow search began
         self.round = 0
-        terms = arena.plan.terms.values()
+        terms = arena.plan.info.values()
         dim, evals = max(one.dim for one in terms), min(one.max_evals or 0 for one in terms)
         self._rng = np.random.default_rng(seed)
         self._moves = Moves(palette, self._rng, dim, evals)
@@ -68,10 +68,10 @@ class Search:
         if (spec := strategy.spec) not in self.candidates:
             for form in (forms := self.arena.forms(strategy)):
                 build_stages(form)
-            with registry().including({name_of(kind): kind for kind in classes_in(strategy)}, "the search"):
+            with registry().including({name_of(kind): kind for kind in component_classes(strategy)}, "the search"):
                 if parse_strategy(spec) != strategy or not all(map(proposes, forms)):
                     raise UsageError(f"'{spec}' proposes no points, or is not what its spec builds")
-            number, source = len(self.candidates) + 1, strategy_source(forms[0])
+            number, source = len(self.candidates) + 1, strategy_digest(forms[0])
             self.candidates[spec] = Candidate(number, strategy, source, self.round, origin, parent)
         return self.candidates[spec]
 
@@ -162,7 +162,7 @@ class Search:
                 parent, origin, strategy = self._introduction(guest) if guest else self._variation()
                 if self._is_worth_a_run(strategy, start := self._spelt_out(parent.strategy)):
                     found.append(self.enter(strategy, origin, parent))
-                    self._moves.tries.update(set(kinds_in(strategy)) - set(kinds_in(start)))
+                    self._moves.tries.update(set(operator_classes(strategy)) - set(operator_classes(start)))
                     misses = 0
             except Exception as error:  # an operator may refuse any option and any company, in any way
                 if guest:
@@ -172,7 +172,7 @@ class Search:
 
     def _guests(self) -> list[type]:
         """Strangers' operators that have not had their chance: no recipe of ours can show what they are good for."""
-        tries, known = self._moves.tries, {kind for one in self._elites for kind in kinds_in(one.strategy)}
+        tries, known = self._moves.tries, {kind for one in self._elites for kind in operator_classes(one.strategy)}
         known |= self.palette.built_in | self._barred()
         strangers = [kind for kind in self.palette.roles if kind not in known]
         chances = 0 if self.tuned else max(self._depth // 2, _LEAST_CHANCES)
@@ -195,25 +195,32 @@ class Search:
         return parent, origin, strategy
 
     def _is_worth_a_run(self, strategy: Strategy, start: Strategy) -> bool:
-        kinds = kinds_in(strategy)
+        kinds = operator_classes(strategy)
         is_new = strategy != start and strategy.spec not in self.candidates
         return (
             is_new
-            and len(kinds) <= max(_MAX_OPERATORS, len(kinds_in(start)))
+            and len(kinds) <= max(_MAX_OPERATORS, len(operator_classes(start)))
             and not self._barred().intersection(kinds)
         )
 
     def _barred(self) -> set[type]:
         """Operators that have only ever been in candidates that crashed or were too slow."""
-        faults = Counter(k for one in self.candidates.values() if one.is_faulty for k in set(kinds_in(one.strategy)))
+        faults = Counter(
+            k for one in self.candidates.values() if one.is_faulty for k in set(operator_classes(one.strategy))
+        )
         sound = {
-            k for one in self.candidates.values() if one.attempts and not one.is_faulty for k in kinds_in(one.strategy)
+            k
+            for one in self.candidates.values()
+            if one.attempts and not one.is_faulty
+            for k in operator_classes(one.strategy)
         }
         return {kind for kind, count in faults.items() if count >= _MAX_FAULTS} - sound
 
     def _learn(self, newcomer: Candidate, leaders: list[Candidate]) -> None:
         assert newcomer.parent is not None
-        brought = set(kinds_in(newcomer.strategy)) - set(kinds_in(self._spelt_out(newcomer.parent.strategy)))
+        brought = set(operator_classes(newcomer.strategy)) - set(
+            operator_classes(self._spelt_out(newcomer.parent.strategy))
+        )
         if newcomer in leaders:
             self._moves.wins.update(brought)
         if newcomer.parent in self._outsiders and len(newcomer.attempts) > 2 and not newcomer.is_faulty:
@@ -274,6 +281,6 @@ def _varied(order: Iterable[Candidate]) -> list[Candidate]:
     seen: Counter[frozenset[type]] = Counter()
     crowded = {}
     for one in order:
-        seen[kinds := frozenset(kinds_in(one.strategy))] += 1
+        seen[kinds := frozenset(operator_classes(one.strategy))] += 1
         crowded[one] = seen[kinds] > _ALIKE
     return sorted(crowded, key=crowded.__getitem__)

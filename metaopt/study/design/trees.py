@@ -12,13 +12,13 @@ import attrs
 from metaopt.errors import UsageError
 from metaopt.specs import strategy_fields
 from metaopt.strategy.algebra import Chain, Layered, Operator, Part, Stages, Strategy, proposes, share_of
-from metaopt.study.design.palette import kinds_in
+from metaopt.study.design.operators import operator_classes
 from metaopt.study.running.ablation import variants
 
 _JOINS: dict[type, Callable[[Any, Any], Strategy]] = {Stages: operator.add, Layered: operator.matmul}
 
 
-class Place(NamedTuple):
+class Subtree(NamedTuple):
     node: Strategy
     parent: Strategy | None
     put: Callable[[Strategy], Strategy]  # the whole, with another node here; it may raise a UsageError
@@ -33,15 +33,15 @@ class Place(NamedTuple):
         return isinstance(self.node, Operator | Layered | Stages) and not isinstance(self.parent, Layered | Stages)
 
 
-def places(whole: Strategy) -> list[Place]:
-    found = [Place(whole, None, lambda new: new)]
+def places(whole: Strategy) -> list[Subtree]:
+    found = [Subtree(whole, None, lambda new: new)]
     for place in found:
         for position, child in enumerate(place.node.children()):
-            found.append(Place(child, place.node, functools.partial(_put_child, place, position)))
+            found.append(Subtree(child, place.node, functools.partial(_put_child, place, position)))
     return found
 
 
-def _put_child(place: Place, position: int, new: Strategy) -> Strategy:
+def _put_child(place: Subtree, position: int, new: Strategy) -> Strategy:
     counter = itertools.count()
     changed = place.node.map(lambda child: new if next(counter) == position else child)
     join = _JOINS.get(type(changed))
@@ -78,7 +78,7 @@ def with_part(strategy: Strategy, **settings: Any) -> Strategy:
 
 def complexity(strategy: Strategy) -> int:
     """Three for each operator, and one for each option that is set."""
-    return 3 * len(kinds_in(strategy)) + sum(len(settings_of(node)) for node in strategy.walk())
+    return 3 * len(operator_classes(strategy)) + sum(len(settings_of(node)) for node in strategy.walk())
 
 
 def resets(whole: Strategy) -> Iterator[Strategy]:

@@ -17,7 +17,7 @@ _STEPS = (0.07, 0.15, 0.3)  # as shares of the range
 _ANEW, _DEFAULT, _NONE, _SCHEDULE = 0.2, 0.1, 0.15, 0.15  # chances
 
 
-class Span(NamedTuple):
+class SearchRange(NamedTuple):
     """A range of numbers, in which a place goes from 0 to 1."""
 
     low: float
@@ -48,13 +48,13 @@ class Span(NamedTuple):
         return self.at(float(np.clip(place, 0, 1)))
 
 
-class Knob(NamedTuple):
+class TunableOption(NamedTuple):
     """An option that the search may set."""
 
     name: str
     default: Any
     domain: Domain
-    span: Span | None  # None for choices
+    span: SearchRange | None  # None for choices
 
     def turned(self, value: Any, rng: np.random.Generator) -> Any:
         """Another value than this one, as a rule."""
@@ -74,7 +74,7 @@ class Knob(NamedTuple):
         return ends[0] if ends[0] == ends[1] else (Geometric if self.span.by_factors else Linear)(*ends)
 
 
-def knobs(kind: type) -> list[Knob]:
+def tunable_options(kind: type) -> list[TunableOption]:
     """The options of a class that are searched: those of `option`, and plain fields that hold a number or a flag."""
     found = []
     for field in attrs.fields(kind):
@@ -85,7 +85,7 @@ def knobs(kind: type) -> list[Knob]:
             domain = domain._replace(schedule=domain.schedule and bool(is_numeric))
             span = None if domain.choices else search_span(domain, field.default)
             if len(domain.choices) > 1 or (span and span.low < span.high):
-                found.append(Knob(field.name, field.default, domain, span))
+                found.append(TunableOption(field.name, field.default, domain, span))
     return found
 
 
@@ -95,11 +95,11 @@ def _plain_domain(default: Any) -> Domain | None:
     return Domain(Range(integer=isinstance(default, int))) if isinstance(default, int | float) else None
 
 
-def search_span(domain: Domain, default: Any) -> Span:
+def search_span(domain: Domain, default: Any) -> SearchRange:
     """The declared range. Else the valid one if that is near the default, or a factor of ten around the default."""
     limits = domain.limits
     if isinstance(domain.search, tuple):
-        return Span(*domain.search, limits.integer)
+        return SearchRange(*domain.search, limits.integer)
     least = next((end for end in (limits.above, limits.at_least) if end is not None), -math.inf)
     most = next((end for end in (limits.below, limits.at_most) if end is not None), math.inf)
     usual = max(default(0), default(1), key=abs) if isinstance(default, Schedule) else default
@@ -115,4 +115,4 @@ def search_span(domain: Domain, default: Any) -> Span:
     low, high = max(low, least), min(high, most)
     margin = (high - low) / 100  # from an end that is not itself allowed
     low, high = low + margin * (low == limits.above), high - margin * (high == limits.below)
-    return Span(math.ceil(low), math.floor(high), True) if limits.integer else Span(low, high)
+    return SearchRange(math.ceil(low), math.floor(high), True) if limits.integer else SearchRange(low, high)

@@ -40,7 +40,7 @@ def styles(names: Sequence[str]) -> dict[str, Style]:
 def problem_figure(analysis: Analysis, problem: str) -> Figure:
     """Convergence with quartile bands, and box plots of where the runs ended."""
     samples = {name: analysis.samples[name, problem] for name in analysis.by_problem[problem].ranks}
-    style, terms = styles(analysis.plan.strategies), analysis.plan.terms[problem]
+    style, terms = styles(analysis.plan.strategies), analysis.plan.info[problem]
     figure = Picture(figsize=(10.5, max(3.9, 1.2 + _height(list(samples)))), layout="constrained")
     curves, boxes = figure.subplots(1, 2, width_ratios=(1.9, 1))
     figure.suptitle(_text(problem, 100), fontweight="bold")
@@ -57,7 +57,7 @@ def targets_reached(analysis: Analysis, name: str, problems: Sequence[str], per_
     shares = []
     for problem in problems:
         sample = analysis.samples[name, problem]
-        errors = sample.curves(per_dim * sample.terms.dim + 1e-6)  # or the last evaluation could be rounded away
+        errors = sample.curves(per_dim * sample.info.dim + 1e-6)  # or the last evaluation could be rounded away
         shares.append((len(TARGETS) - np.searchsorted(TARGETS[::-1], errors)).mean(axis=0) / len(TARGETS))
     return np.array(np.mean(shares, axis=0))
 
@@ -65,7 +65,7 @@ def targets_reached(analysis: Analysis, name: str, problems: Sequence[str], per_
 def targets_figure(analysis: Analysis, problems: Sequence[str]) -> Figure:
     names, style = analysis.plan.strategies, styles(analysis.plan.strategies)
     samples = [analysis.samples[name, problem] for name in names for problem in problems]
-    most = max(2, *(record.spent / sample.terms.dim for sample in samples for record in sample.records))
+    most = max(2, *(record.spent / sample.info.dim for sample in samples for record in sample.records))
     grid = np.geomspace(1, most, _GRID_POINTS)
     shares = {name: targets_reached(analysis, name, problems, grid) for name in names}
     figure = Picture(figsize=(9, max(4.8, 1 + _height(names))), layout="constrained")

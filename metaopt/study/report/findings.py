@@ -28,7 +28,7 @@ def across(analysis: Analysis) -> Table:
 def wins(analysis: Analysis) -> Table:
     """The control against each rival: on all problems, in each dimension if there are several, and overall."""
     plan = analysis.plan
-    groups = {f"{dim}-D": [p for p, terms in plan.terms.items() if terms.dim == dim] for dim in plan.dims}
+    groups = {f"{dim}-D": [p for p, terms in plan.info.items() if terms.dim == dim] for dim in plan.dims}
     by_dim = {name: analysis.wins(problems) for name, problems in groups.items() if len(groups) > 1}
     totals, rows = analysis.wins(plan.problems), []
     for test in analysis.overall.tests:

@@ -12,14 +12,14 @@ from metaopt.study.analysis import frames, verdict
 from metaopt.study.analysis.standings import Analysis
 from metaopt.study.report import figures, findings, tables
 from metaopt.study.report.cells import Marked
-from metaopt.study.running.folder import Folder
+from metaopt.study.running.folder import StudyFolder
 from metaopt.study.running.rows import write_csv
 from metaopt.toolkit.terminal import progress_bar
 
 _DPI = 130
 
 
-def write_report(analysis: Analysis, folder: Folder) -> None:
+def write_report(analysis: Analysis, folder: StudyFolder) -> None:
     with folder.guarded():
         folder.remove_report()
         write_csv(folder.path / "curves.csv", frames.CURVE_COLUMNS, frames.curve_rows(analysis))
@@ -40,7 +40,7 @@ def _write_figures(analysis: Analysis, path: Path) -> dict[str | tuple[str], str
     path.mkdir(exist_ok=True)
     plan = analysis.plan
     pictures: dict[str | tuple[str], str] = {"ranks": _save(figures.ranks_figure(analysis), path / "ranks")}
-    if known := [problem for problem, terms in plan.terms.items() if terms.has_optimum]:
+    if known := [problem for problem, terms in plan.info.items() if terms.has_optimum]:
         pictures["targets"] = _save(figures.targets_figure(analysis, known), path / "targets")
     stems: set[str] = set()
     with progress_bar(len(plan.problems), "figures") as show:
@@ -61,14 +61,14 @@ def _save(figure: Figure, stem: Path) -> str:
     return "data:image/png;base64," + base64.b64encode(stem.with_suffix(".png").read_bytes()).decode()
 
 
-def _page(analysis: Analysis, folder: Folder, pictures: dict[str | tuple[str], str]) -> str:
+def _page(analysis: Analysis, folder: StudyFolder, pictures: dict[str | tuple[str], str]) -> str:
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.tests["marked"] = lambda cell: isinstance(cell, Marked)
     template = resources.files(__package__).joinpath("report.html.jinja").read_text(encoding="utf-8")
     problems = [
         {
             "name": problem,
-            "terms": terms,
+            "info": terms,
             "picture": pictures[problem,],
             "lead": verdict.lead(analysis.by_problem[problem]),
             "finding": verdict.relations(analysis.by_problem[problem]),
@@ -77,7 +77,7 @@ def _page(analysis: Analysis, folder: Folder, pictures: dict[str | tuple[str], s
             "success": tables.success(analysis, [problem]),
             "tests": findings.tests(analysis, [problem]),
         }
-        for problem, terms in analysis.plan.terms.items()
+        for problem, terms in analysis.plan.info.items()
     ]
     return environment.from_string(template).render(
         heading=verdict.heading(analysis),

@@ -70,7 +70,7 @@ def summary(analysis: Analysis, problems: Sequence[str]) -> Table:
         rivals = [samples[other, problem] for other in analysis.plan.strategies]
         digits = max(_enough(sample, column) for column in zip(*(one.quartiles for one in rivals), strict=True))
         first, third = (_loss(sample, loss, digits) for loss in sample.quartiles[[0, 2]])
-        if sample.terms.maximize and not sample.terms.has_optimum:
+        if sample.info.maximize and not sample.info.has_optimum:
             first, third = third, first
         rows.append(
             [
@@ -148,8 +148,8 @@ def settings(analysis: Analysis) -> Table:
         for problem in plan.problems:
             forms.setdefault(plan.entries[name, problem].settings, []).append(problem)
         for spec, problems in forms.items():
-            dim = plan.terms[problems[0]].dim
-            is_a_dim = problems == [problem for problem, terms in plan.terms.items() if terms.dim == dim]
+            dim = plan.info[problems[0]].dim
+            is_a_dim = problems == [problem for problem, terms in plan.info.items() if terms.dim == dim]
             where = "all" if len(forms) == 1 else f"all in {dim}-D" if is_a_dim else some_problems(problems)
             rows.append([name, where, ", ".join(map(str, plan.entries[name, problems[0]].populations)), spec])
     note = (
@@ -168,7 +168,7 @@ def _runs(analysis: Analysis) -> str:
 
 
 def _measure(analysis: Analysis, problems: Sequence[str]) -> str:
-    terms = [analysis.plan.terms[problem] for problem in problems]
+    terms = [analysis.plan.info[problem] for problem in problems]
     if all(term.objectives > 1 for term in terms):
         return "hypervolume (higher is better)"
     if any(term.has_optimum for term in terms):
@@ -203,7 +203,7 @@ def _digits(samples: Sequence[Sample]) -> int:
 def _enough(sample: Sample, losses: Sequence[float]) -> int:
     """Digits that tell all these apart. Values may share their first ones, and get four that show their range."""
     finite = [loss for loss in losses if math.isfinite(loss)]
-    if sample.terms.has_optimum:
+    if sample.info.has_optimum:
         return telling_digits(finite)
     if len(set(finite)) < 2:
         return 6
@@ -221,7 +221,7 @@ def _median(sample: Sample, digits: int, name: str = "", standing: Standing | No
 def _loss(sample: Sample, loss: float, digits: int) -> str:
     if not loss < math.inf:
         return "-"
-    if sample.terms.has_optimum and loss <= SOLVED:
+    if sample.info.has_optimum and loss <= SOLVED:
         return "<1e-08"
     return figure(float(sample.shown(loss)), digits)
 

@@ -11,14 +11,14 @@ from typing import Any
 
 from metaopt.registry import DISTRIBUTION, registry
 from metaopt.study.names import counted, listing, some_problems, with_dim
-from metaopt.study.running.execute import Runner
-from metaopt.study.running.held import HeldFolder, problem_differences
-from metaopt.study.running.outside import Outside
-from metaopt.study.running.plan import Key, Plan
+from metaopt.study.running.external import ExternalOptimizer
+from metaopt.study.running.hypervolumes import with_hypervolumes
+from metaopt.study.running.locked_folder import LockedFolder, problem_differences
+from metaopt.study.running.plan import Plan, RunKey
 from metaopt.study.running.record import RunRecord
-from metaopt.study.running.reuse import Reuse, Stored
+from metaopt.study.running.reuse import Reuse, StoredRun
 from metaopt.study.running.rows import RUN_COLUMNS, run_rows, write_csv
-from metaopt.study.running.volumes import with_volumes
+from metaopt.study.running.runner import Runner
 
 FORMAT = 3
 
@@ -33,7 +33,7 @@ _TABLE_PAUSE = 50  # runs.csv is written again after this many times as long as 
 _PACKAGES = (DISTRIBUTION, "numpy", "scipy", "scikit-learn", "ioh")
 
 
-class Folder(HeldFolder):
+class StudyFolder(LockedFolder):
     """Held by one study at a time. `runs.jsonl` is only ever added to; the other files follow from it."""
 
     kind, format = "study", FORMAT
@@ -44,7 +44,7 @@ class Folder(HeldFolder):
         self.plan = plan
         self.settings = _settings(plan)
         self.notes: list[str] = []
-        self._records: dict[Key, RunRecord] = {}
+        self._records: dict[RunKey, RunRecord] = {}
         self._call = secrets.token_hex(4)
         self._table_due = 0.0  # when runs.csv is next written; 0 until the folder is loaded
 
@@ -55,7 +55,7 @@ class Folder(HeldFolder):
         finally:
             super().__exit__(kind)
 
-    def load(self, runner: Runner, same_objective: bool, retry_failed: bool) -> dict[Key, RunRecord]:
+    def load(self, runner: Runner, same_objective: bool, retry_failed: bool) -> dict[RunKey, RunRecord]:
         """Take the folder over, and return those of its runs that belong to this plan and still hold."""
         lines = self._lines()
         reuse = Reuse(self.plan, lines, runner, same_objective)
@@ -71,17 +71,17 @@ class Folder(HeldFolder):
         self.write_table()
         return dict(self._records)
 
-    def store(self, records: Mapping[Key, RunRecord]) -> None:
+    def store(self, records: Mapping[RunKey, RunRecord]) -> None:
         """Take the folder over, and make these its runs. `write_table` is still to be called."""
         last = {line.key: (line.origin, repr(line.record.to_dict())) for line in self._lines()}
         self.write_settings()
         for key, record in records.items():
             self._records[key] = record
             if last.get(key) != (self.plan.origin(key), repr(record.to_dict())):
-                self._append(Stored(key, self.plan.origin(key), self._call, self.settings["versions"], record))
+                self._append(StoredRun(key, self.plan.origin(key), self._call, self.settings["versions"], record))
 
-    def add(self, key: Key, record: RunRecord) -> None:
-        self._append(Stored(key, self.plan.origin(key), self._call, self.settings["versions"], record))
+    def add(self, key: RunKey, record: RunRecord) -> None:
+        self._append(StoredRun(key, self.plan.origin(key), self._call, self.settings["versions"], record))
         self._records[key] = record
         if time.monotonic() >= self._table_due:
             self.write_table()
@@ -92,10 +92,10 @@ class Folder(HeldFolder):
             for file in [file for pattern in _REPORT for file in self.path.glob(pattern)]:
                 file.unlink()
 
-    def write_table(self, scored: Mapping[Key, RunRecord] | None = None) -> None:
+    def write_table(self, scored: Mapping[RunKey, RunRecord] | None = None) -> None:
         """`scored` are the runs with their hypervolumes, where those have been worked out already."""
         started = time.monotonic()
-        rows = run_rows(self.plan, with_volumes(self.plan, self._records) if scored is None else scored)
+        rows = run_rows(self.plan, with_hypervolumes(self.plan, self._records) if scored is None else scored)
         write_csv(self.path / RUNS, [*RUN_COLUMNS, *(name for row in rows for name in row)], rows)
         self._table_due = started + _TABLE_PAUSE * (time.monotonic() - started)
 
@@ -103,13 +103,13 @@ class Folder(HeldFolder):
         self.settings["renamed"] = _renamed(stored, self.settings)
         return _differences(stored, self.settings)
 
-    def _lines(self) -> list[Stored]:
+    def _lines(self) -> list[StoredRun]:
         lines, renamed = self.read_lines(RECORDS, _stored), self.settings["renamed"]
         return [
             one._replace(key=one.key._replace(problem=renamed.get(one.key.problem, one.key.problem))) for one in lines
         ]
 
-    def _append(self, line: Stored) -> None:
+    def _append(self, line: StoredRun) -> None:
         fields = line.key._asdict() | {"origin": line.origin, "call": line.call, "versions": line.versions}
         self.append_line(RECORDS, fields | {"outcome": line.record.to_dict()})
 
@@ -140,9 +140,9 @@ class Folder(HeldFolder):
             self.notes.append(f"Some of the runs taken were made with other versions: {listing(sorted(others))}.")
 
 
-def _stored(fields: dict[str, Any]) -> Stored:
-    key, record = Key(*(fields[name] for name in Key._fields)), RunRecord(**fields["outcome"])
-    return Stored(key, fields["origin"], fields.get("call", ""), fields["versions"], record)
+def _stored(fields: dict[str, Any]) -> StoredRun:
+    key, record = RunKey(*(fields[name] for name in RunKey._fields)), RunRecord(**fields["outcome"])
+    return StoredRun(key, fields["origin"], fields.get("call", ""), fields["versions"], record)
 
 
 def _settings(plan: Plan) -> dict[str, Any]:
@@ -152,7 +152,9 @@ def _settings(plan: Plan) -> dict[str, Any]:
         specs.setdefault(name, {})[entry.spec] = None
         in_full.setdefault(name, {}).setdefault(entry.settings, []).append(problem)
     outside = {name: entry.strategy for (name, _), entry in plan.entries.items()}.values()
-    libraries = sorted({library for one in outside if isinstance(one, Outside) for library in one.libraries()})
+    libraries = sorted(
+        {library for one in outside if isinstance(one, ExternalOptimizer) for library in one.libraries()}
+    )
     versions = {"python": platform.python_version()}
     plugins = sorted({entry.package for kind in ("strategy", "problem") for entry in registry().entries(kind)})
     for package in dict.fromkeys([*_PACKAGES, *plugins, *libraries]):
@@ -167,7 +169,7 @@ def _settings(plan: Plan) -> dict[str, Any]:
         "target": plan.target,
         "strategies": {name: list(forms) for name, forms in specs.items()},
         "in_full": in_full,
-        "problems": {name: terms._asdict() for name, terms in plan.terms.items()},
+        "problems": {name: terms._asdict() for name, terms in plan.info.items()},
         "renamed": {},
         "versions": versions,
     }

@@ -17,11 +17,11 @@ from metaopt.specs import parse_strategy
 from metaopt.strategy.algebra import Strategy
 from metaopt.study.names import callable_text, function_name, named_items, unique
 from metaopt.study.running.ablation import variants
-from metaopt.study.running.outside import Outside, is_outside
-from metaopt.study.running.problems import Subject, read_dims, read_subjects
+from metaopt.study.running.digests import problem_digest, release, strategy_digest
+from metaopt.study.running.external import ExternalOptimizer, is_external_optimizer
+from metaopt.study.running.full_spec import populations, with_defaults, with_populations
+from metaopt.study.running.problems import ProblemBuilder, problem_builders, read_dims
 from metaopt.study.running.record import PlannedRun
-from metaopt.study.running.sources import problem_source, release, strategy_source
-from metaopt.study.running.spelling import populations, with_defaults, with_populations
 from metaopt.toolkit import check_integer, check_number
 
 BASELINE = "random"
@@ -29,7 +29,7 @@ MAX_RUNS = 10_000
 MAX_STRATEGIES = 50
 
 
-class Key(NamedTuple):
+class RunKey(NamedTuple):
     """Which run."""
 
     strategy: str
@@ -37,7 +37,7 @@ class Key(NamedTuple):
     seed: int
 
 
-class Terms(NamedTuple):
+class ProblemInfo(NamedTuple):
     """What all runs on one problem have in common."""
 
     dim: int
@@ -57,7 +57,7 @@ class Terms(NamedTuple):
 
 
 @attrs.frozen
-class Entrant:
+class Entry:
     """One strategy on one problem."""
 
     strategy: Strategy
@@ -74,10 +74,10 @@ class Entrant:
 @attrs.frozen
 class Plan:
     strategies: list[str]  # without the ablated variants
-    subjects: dict[str, Subject]
-    terms: dict[str, Terms]
-    sources: dict[str, str]  # a fingerprint of each problem's code
-    entries: dict[tuple[str, str], Entrant]  # by strategy and problem
+    builders: dict[str, ProblemBuilder]
+    info: dict[str, ProblemInfo]
+    problem_digests: dict[str, str]  # a fingerprint of each problem's code
+    entries: dict[tuple[str, str], Entry]  # by strategy and problem
     seeds: range
     max_iters: int | None
     ablated: list[str]  # the strategies that are taken apart, if they have parts
@@ -87,32 +87,32 @@ class Plan:
 
     @property
     def problems(self) -> list[str]:
-        return list(self.subjects)
+        return list(self.builders)
 
-    def runs(self) -> Iterator[Key]:
+    def runs(self) -> Iterator[RunKey]:
         """Every run, by problem, then strategy, then seed."""
-        return (Key(*names, seed) for names in self.entries for seed in self.seeds)
+        return (RunKey(*names, seed) for names in self.entries for seed in self.seeds)
 
     def target_on(self, problem: str) -> float | None:
         """The target is an error if any optimum is known, and then says nothing of the other problems' values."""
-        is_an_error = any(terms.has_optimum for terms in self.terms.values())
-        return self.target if self.terms[problem].has_optimum == is_an_error else None
+        is_an_error = any(terms.has_optimum for terms in self.info.values())
+        return self.target if self.info[problem].has_optimum == is_an_error else None
 
-    def entry(self, key: Key) -> Entrant:
+    def entry(self, key: RunKey) -> Entry:
         return self.entries[key.strategy, key.problem]
 
-    def origin(self, key: Key) -> dict[str, str]:
+    def origin(self, key: RunKey) -> dict[str, str]:
         """What a stored run must have come from to count as this one."""
         entry = self.entry(key)
         return {
             "spec": entry.spec,
             "strategy": entry.source,
-            "problem": self.sources[key.problem],
+            "problem": self.problem_digests[key.problem],
             "release": release(),
         }
 
-    def planned(self, key: Key) -> PlannedRun:
-        build, terms = self.subjects[key.problem].build, self.terms[key.problem]
+    def planned(self, key: RunKey) -> PlannedRun:
+        build, terms = self.builders[key.problem].build, self.info[key.problem]
         return PlannedRun(build, self.entry(key).strategy, key.seed, terms.max_evals, self.max_iters)
 
 
@@ -137,18 +137,18 @@ def make_plan(
     control = None if against is None else _one_of(chosen, "against", against)
     ablated = _ablated(ablate, chosen, [control] if control in named else list(named))
     dims = read_dims(dim)
-    subjects = read_subjects(problems, dims, seed)
+    subjects = problem_builders(problems, dims, seed)
     terms, sources, entries = {}, {}, {}
     for subject in subjects:
         problem = subject.build(seed)
         settings = settings_for(problem)
         space, constraints = settings.space, settings.constraints
-        sources[subject.name] = problem_source(subject, problem, constraints)
+        sources[subject.name] = problem_digest(subject, problem, constraints)
         default = problem.max_evals or EVALS_PER_DIM * space.dim
         limits = budget.checked(default)
         terms[subject.name] = _terms(subject, problem, space, limits)
         for name, strategy in chosen.items():
-            if isinstance(strategy, Outside):
+            if isinstance(strategy, ExternalOptimizer):
                 strategy.check(name, subject.name, problem, constraints, limits)
         for name, entry in _entries(chosen, problem, settings, limits, ablated).items():
             entries[name, subject.name] = entry
@@ -180,8 +180,8 @@ def _read_strategies(strategies: Any) -> dict[str, Strategy]:
     named: list[tuple[str, Strategy]] = []
     strategy: Strategy
     for label, item in named_items("strategy", strategies):
-        if is_outside(item):
-            strategy, name = Outside(item), callable_text(item)
+        if is_external_optimizer(item):
+            strategy, name = ExternalOptimizer(item), callable_text(item)
         elif callable(item) and not isinstance(item, type | Strategy):
             raise UsageError(
                 f"expected a strategy, got the function {function_name(item)}; call it if it builds one, "
@@ -214,10 +214,10 @@ def _ablated(ablate: Any, chosen: dict[str, Strategy], asked_about: list[str]) -
     return list(dict.fromkeys(_one_of(chosen, "ablate", name) for name in names))
 
 
-def _terms(subject: Subject, problem: Problem, space: Space, budget: Budget) -> Terms:
+def _terms(subject: ProblemBuilder, problem: Problem, space: Space, budget: Budget) -> ProblemInfo:
     low, high, best = space.low, space.high, np.asarray(problem.optimum_x)
     centred = best.shape == low.shape and bool((abs(best - (low + high) / 2) <= 0.01 * (high - low)).all())
-    return Terms(
+    return ProblemInfo(
         dim=len(low),
         max_evals=budget.max_evals,
         maximize=bool(problem.maximize) or problem.goals.several,
@@ -235,17 +235,17 @@ def _terms(subject: Subject, problem: Problem, space: Space, budget: Budget) -> 
 
 def _entries(
     chosen: dict[str, Strategy], problem: Problem, settings: Settings, budget: Budget, ablated: list[str]
-) -> dict[str, Entrant]:
+) -> dict[str, Entry]:
     resolved = {name: settings._replace(strategy=strategy).resolve(budget) for name, strategy in chosen.items()}
     dim = max(settings.space.box.dim, 1)
     offers = {"the region where the search starts": problem.region is not None, "gradients": problem.has_gradient}
     offers["the residuals"] = problem.residuals
 
-    def entrant(strategy: Strategy, form: Strategy, *lineage: str) -> Entrant:
-        unseen = [what for what, is_offered in offers.items() if is_offered and isinstance(form, Outside)]
+    def entrant(strategy: Strategy, form: Strategy, *lineage: str) -> Entry:
+        unseen = [what for what, is_offered in offers.items() if is_offered and isinstance(form, ExternalOptimizer)]
         sized = with_populations(form, dim)
-        source, has_margin = strategy_source(form), isinstance(form, Outside) and bool(settings.constraints)
-        return Entrant(
+        source, has_margin = strategy_digest(form), isinstance(form, ExternalOptimizer) and bool(settings.constraints)
+        return Entry(
             strategy, form.spec, source, with_defaults(sized), populations(sized), unseen, has_margin, *lineage
         )
 

@@ -24,7 +24,7 @@ def instance_of(seed: int) -> int:
 
 
 @attrs.frozen
-class Subject:
+class ProblemBuilder:
     """A problem as a study holds it. A spec travels to a worker as text, and is built there."""
 
     name: str
@@ -75,6 +75,9 @@ class Subject:
         return self.source(**options)
 
 
+Subject = ProblemBuilder  # the name by which `metaopt.cli.userfile` imports it
+
+
 def is_suite(value: Any) -> bool:
     return isinstance(value, Mapping | list | tuple)
 
@@ -86,7 +89,7 @@ def read_dims(dim: Any) -> Sequence[int]:
     return list(dict.fromkeys(map(check_dim, dim)))
 
 
-def read_subjects(problems: Any, dim: int | Sequence[int] | None, seed: int = 0) -> list[Subject]:
+def problem_builders(problems: Any, dim: int | Sequence[int] | None, seed: int = 0) -> list[ProblemBuilder]:
     """Specs, suites, `Problem` objects and factories as subjects. One that takes a `dim` comes once for each."""
     dims, subjects = read_dims(dim), []
     for one in dims or (None,):
@@ -98,18 +101,18 @@ def read_subjects(problems: Any, dim: int | Sequence[int] | None, seed: int = 0)
     return list(unique("problem", [(subject.name, subject) for subject in subjects]).values())
 
 
-def _subjects(problems: Any, dim: int | None, seed: int, prefix: str = "") -> Iterator[Subject]:
+def _subjects(problems: Any, dim: int | None, seed: int, prefix: str = "") -> Iterator[ProblemBuilder]:
     for position, (label, item) in enumerate(named_items("problem", problems), 1):
         inner = prefix if label is None else f"{prefix}{label}: "
         if is_suite(item):
             yield from _subjects(item, dim, seed, inner)
         elif isinstance(item, str) and registry().has("suite", item.partition("(")[0].strip()):
-            yield from (Subject(inner + spec, spec, dim) for spec in _members(item))
+            yield from (ProblemBuilder(inner + spec, spec, dim) for spec in _members(item))
         elif isinstance(item, str | Problem) or is_factory(item):
             if isinstance(item, str):
                 _check_known(item)
             name = label or _name_of(item, position)
-            subject = Subject(f"{prefix}{name}" if prefix else name, item, dim)
+            subject = ProblemBuilder(f"{prefix}{name}" if prefix else name, item, dim)
             yield from _built_by(subject, seed) if callable(item) else [subject]
         else:
             hint = "; an objective goes in metaopt.Problem(fun, bounds), and a factory's options need values"
@@ -118,7 +121,7 @@ def _subjects(problems: Any, dim: int | None, seed: int, prefix: str = "") -> It
             )
 
 
-def _built_by(factory: Subject, seed: int) -> Iterator[Subject]:
+def _built_by(factory: ProblemBuilder, seed: int) -> Iterator[ProblemBuilder]:
     """Only calling a factory shows whether it builds one problem or a suite."""
     built = factory.call(seed)
     if not is_suite(built):

@@ -19,9 +19,9 @@ from metaopt.result import Result, plain
 from metaopt.strategy.algebra import Strategy
 from metaopt.strategy.status import Status
 from metaopt.study.names import counted
-from metaopt.study.running.cutoff import run_outside
-from metaopt.study.running.meter import Meter
-from metaopt.study.running.outside import Outside
+from metaopt.study.running.counted_objective import CountedObjective
+from metaopt.study.running.external import ExternalOptimizer
+from metaopt.study.running.external_thread import run_external
 from metaopt.toolkit.arrays import Array
 from metaopt.toolkit.fronts import evenly
 
@@ -73,7 +73,7 @@ class RunRecord:
 LOST = RunRecord(status="failed", message="its process died, and again on a second try")
 
 
-class Witness:
+class ProbeRecorder:
     """Picks a run's probes."""
 
     def __init__(self) -> None:
@@ -140,7 +140,7 @@ class PlannedRun:
         started, problem = time.monotonic(), None
         try:
             problem = self.build(self.seed)
-            if isinstance(self.strategy, Outside):
+            if isinstance(self.strategy, ExternalOptimizer):
                 return self._meter(problem, self.strategy)
             return self._solve(problem)
         except (Exception, SystemExit) as error:
@@ -151,7 +151,7 @@ class PlannedRun:
             return RunRecord(status="failed", message=describe(error), seconds=time.monotonic() - started, **counts)
 
     def _solve(self, problem: Problem) -> RunRecord:
-        curve, witness, fronts, goals = IterationCurve(self.max_iters or 1), Witness(), Fronts(), problem.goals
+        curve, witness, fronts, goals = IterationCurve(self.max_iters or 1), ProbeRecorder(), Fronts(), problem.goals
         watcher = [fronts] if goals.several else [curve] if self.max_iters else []
         result = solve(
             problem,
@@ -177,14 +177,14 @@ class PlannedRun:
             iterations=[*curve.steps, (result.nit, fun)] if self.max_iters and result.success else [],
         )
 
-    def _meter(self, problem: Problem, optimiser: Outside) -> RunRecord:
+    def _meter(self, problem: Problem, optimiser: ExternalOptimizer) -> RunRecord:
         """What the optimiser returns is not read: its result is the best point that it had evaluated."""
         assert self.max_evals is not None
         started, probes = time.monotonic(), Probes()
-        meter = Meter(problem, self.max_evals, probes.note)
+        meter = CountedObjective(problem, self.max_evals, probes.note)
         books = meter.books
         try:
-            run_outside(optimiser, meter, self.seed)
+            run_external(optimiser, meter, self.seed)
         except BaseException as error:
             vars(error)["result"] = books
             raise

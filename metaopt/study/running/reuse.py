@@ -23,19 +23,19 @@ from metaopt.problem.objective import Objective
 from metaopt.problem.space import Space
 from metaopt.problem.statement import Problem
 from metaopt.result import plain
-from metaopt.study.running.execute import Runner
-from metaopt.study.running.outside import Outside
-from metaopt.study.running.plan import Key, Plan
+from metaopt.study.running.digests import release
+from metaopt.study.running.external import ExternalOptimizer
+from metaopt.study.running.plan import Plan, RunKey
 from metaopt.study.running.record import LOST, RunRecord
-from metaopt.study.running.sources import release
+from metaopt.study.running.runner import Runner
 
 _CHANCE = 10  # of so many checks under noise, one may miss by chance
 
 
-class Stored(NamedTuple):
+class StoredRun(NamedTuple):
     """A line of `runs.jsonl`."""
 
-    key: Key
+    key: RunKey
     origin: dict[str, str]
     call: str  # the same for runs that saw the same objective
     versions: dict[str, str]
@@ -43,11 +43,11 @@ class Stored(NamedTuple):
 
 
 class Reuse:
-    def __init__(self, plan: Plan, lines: Collection[Stored], runner: Runner, same_objective: bool) -> None:
+    def __init__(self, plan: Plan, lines: Collection[StoredRun], runner: Runner, same_objective: bool) -> None:
         self._plan, self._runner = plan, runner
-        self.kept: dict[Key, Stored] = {}
-        self.foreign: set[Key] = set()  # no part of this plan
-        self.unconfirmed: set[Key] = set()  # kept, although noise hides whether they still hold
+        self.kept: dict[RunKey, StoredRun] = {}
+        self.foreign: set[RunKey] = set()  # no part of this plan
+        self.unconfirmed: set[RunKey] = set()  # kept, although noise hides whether they still hold
         self._refuted = _refuted_releases(lines)
         wanted, seen = set(plan.runs()), {}
         for line in lines:
@@ -69,7 +69,7 @@ class Reuse:
         """Check one run of each call on each problem, and on each of its instances."""
         tasks: dict[tuple[str, str, int | None], Callable[[], Finding]] = {}
         for key, line in self.kept.items():
-            subject = self._plan.subjects[key.problem]
+            subject = self._plan.builders[key.problem]
             if line.record.probes:
                 instance = key.seed if subject.varies else None
                 task = functools.partial(_recheck, subject.build, key.seed, line.record.probes)
@@ -91,10 +91,10 @@ class Reuse:
         self.kept = {key: line for key, line in self.kept.items() if (key.problem, line.call) not in changed}
 
     def _repeat_samples(self) -> None:
-        groups: dict[object, list[Stored]] = defaultdict(list)
+        groups: dict[object, list[StoredRun]] = defaultdict(list)
         for key, line in self.kept.items():
             parts = self._plan.entry(key).strategy.walk()
-            is_own = any(isinstance(part, Outside) or is_own_module(type(part).__module__) for part in parts)
+            is_own = any(isinstance(part, ExternalOptimizer) or is_own_module(type(part).__module__) for part in parts)
             if is_own or line.origin.get("release") != release():
                 groups[key.strategy, key.problem, line.call, *line.origin.values()].append(line)
         samples = {min(lines, key=lambda line: line.record.status == "failed").key: lines for lines in groups.values()}
@@ -121,23 +121,23 @@ class Reuse:
         """Format 2 has no `x`, but where the answer is the best point seen, that is a run's first probe."""
         spaces: dict[str, Space] = {}
         for key, line in self.kept.items():
-            terms, record = self._plan.terms[key.problem], line.record
+            terms, record = self._plan.info[key.problem], line.record
             if record.x is None and record.probes and not terms.noisy and terms.objectives == 1:
                 if key.problem not in spaces:
-                    problem = self._plan.subjects[key.problem].build(key.seed)
+                    problem = self._plan.builders[key.problem].build(key.seed)
                     spaces[key.problem] = Space(problem.bounds, problem.integrality)
                 x = plain(spaces[key.problem].present(np.array(record.probes[0].x)))
                 self.kept[key] = line._replace(record=attrs.evolve(record, x=x))
 
 
-def _made_by(line: Stored) -> tuple[str, str | None]:
+def _made_by(line: StoredRun) -> tuple[str, str | None]:
     return line.key.problem, line.origin.get("release")
 
 
-def _refuted_releases(lines: Collection[Stored]) -> set[tuple[str, str | None]]:
+def _refuted_releases(lines: Collection[StoredRun]) -> set[tuple[str, str | None]]:
     """What earlier calls found, which still holds after a kill, and for a strategy that was left out then."""
     refuted = set()
-    last: dict[Key, Stored] = {}
+    last: dict[RunKey, StoredRun] = {}
     for new in lines:
         old, last[new.key] = last.get(new.key, new), new
         is_earlier = old.origin.get("release") not in (new.origin.get("release"), release())

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from metaopt.study.running.plan import Key, Plan
+from metaopt.study.running.plan import Plan, RunKey
 from metaopt.study.running.problems import instance_of
 from metaopt.study.running.record import RunRecord
 from metaopt.toolkit import replacing, spreadsheet_cell
@@ -20,7 +20,7 @@ RUN_COLUMNS = (
 )
 
 
-def run_rows(plan: Plan, records: Mapping[Key, RunRecord]) -> list[Row]:
+def run_rows(plan: Plan, records: Mapping[RunKey, RunRecord]) -> list[Row]:
     """The runs that are done, in the plan's order: the one source of `Study.runs` and `runs.csv`.
 
     Runs with several objectives must have their hypervolumes.
@@ -28,8 +28,8 @@ def run_rows(plan: Plan, records: Mapping[Key, RunRecord]) -> list[Row]:
     return [_run_row(plan, key, records[key]) for key in plan.runs() if key in records]
 
 
-def _run_row(plan: Plan, key: Key, record: RunRecord) -> Row:
-    terms = plan.terms[key.problem]
+def _run_row(plan: Plan, key: RunKey, record: RunRecord) -> Row:
+    terms = plan.info[key.problem]
     error = math.nan
     if record.status == "ok" and record.optimum is not None:
         error = record.optimum - record.fun if terms.maximize else record.fun - record.optimum

@@ -8,7 +8,7 @@ import metaopt
 from metaopt import Problem, compare
 from metaopt.engine.budget import Budget
 from metaopt.study import result
-from metaopt.study.running import folder, volumes
+from metaopt.study.running import folder, hypervolumes
 from metaopt.study.running.plan import make_plan
 from metaopt.study.running.record import RunRecord
 
@@ -176,7 +176,7 @@ def test_a_joint_front_of_one_point_takes_its_scale_from_the_other_runs():
         key: RunRecord(status="ok", message="", fronts=[(1, [[key.seed * 1e-6, key.seed * 1e6]])])
         for key in plan.runs()
     }
-    scored = [record.fun for record in volumes.with_volumes(plan, records).values()]
+    scored = [record.fun for record in hypervolumes.with_hypervolumes(plan, records).values()]
     assert scored == pytest.approx([1, (0.6 / 1.1) ** 2, (0.1 / 1.1) ** 2])
 
 
@@ -185,10 +185,10 @@ def test_hypervolumes_are_worked_out_once_for_all_the_runs(monkeypatch, tmp_path
 
     def counting(plan, records):
         sizes.append(len(records))
-        return volumes.with_volumes(plan, records)
+        return hypervolumes.with_hypervolumes(plan, records)
 
     for module in (result, folder):
-        monkeypatch.setattr(module, "with_volumes", counting)
+        monkeypatch.setattr(module, "with_hypervolumes", counting)
     study = compare("nsga2", "zdt1", runs=2, max_evals=20)
     assert len(study.runs) == 4
     assert len(study.summary) == 2

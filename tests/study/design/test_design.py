@@ -17,8 +17,8 @@ import pytest
 import metaopt
 from metaopt import EvaluationError, Operator, Problem, Proposal, UsageError, hookimpl, option
 from metaopt.cli.design import _operators
-from metaopt.study.design import arena, folder
-from metaopt.study.design.palette import kinds_in
+from metaopt.study.design import candidate_runner, folder
+from metaopt.study.design.operators import operator_classes
 
 QUICK = {"max_evals": 60, "runs": 60, "test_runs": 8, "timeout": 60, "report": False}
 FEW = {**QUICK, "operators": "de, velocity, uniform"}
@@ -113,7 +113,7 @@ def fate_of(found, spec):
 def test_it_finds_the_layer_that_a_family_needs(own_names):
     metaopt.register(Snap)
     found = metaopt.design(wells, max_evals=120, runs=250, test_runs=10, operators=["de, uniform, ga, lhs", Snap])
-    assert Snap in kinds_in(found.strategy)
+    assert Snap in operator_classes(found.strategy)
     assert metaopt.parse_strategy(found.spec) == found.strategy
     assert found.beats_auto
     assert "It beats auto" in found.verdict
@@ -190,7 +190,7 @@ def test_one_seed_gives_one_search_on_any_workers():
 
 
 def test_candidates_that_crash_die_dawdle_or_hang_lose_and_a_resume_repeats_that(tmp_path, monkeypatch):
-    monkeypatch.setattr(arena, "_GRACE", 3.0)
+    monkeypatch.setattr(candidate_runner, "_GRACE", 3.0)
     options = {**QUICK, "runs": 64, "timeout": 0.5, "isolate": True, "out": tmp_path}
     options["operators"] = ["uniform", Broken, Fatal, Sleepy, Asleep]
     found = metaopt.design(bowl, **options)
@@ -198,7 +198,7 @@ def test_candidates_that_crash_die_dawdle_or_hang_lose_and_a_resume_repeats_that
     assert fate_of(found, "fatal") == ("crashed", "its process died, and again on a second try")
     assert fate_of(found, "sleepy") == ("too slow", "not done after 0.5 s")
     assert fate_of(found, "asleep") == ("too slow", "it did not answer, and was killed")
-    assert {type(kind()).__name__ for kind in kinds_in(found.strategy)} == {"Uniform"}
+    assert {type(kind()).__name__ for kind in operator_classes(found.strategy)} == {"Uniform"}
     stored = (tmp_path / "search.jsonl").read_bytes()
     assert metaopt.design(bowl, **options).candidates.equals(found.candidates)
     assert (tmp_path / "search.jsonl").read_bytes() == stored

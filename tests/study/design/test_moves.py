@@ -9,7 +9,7 @@ import metaopt
 from metaopt import UsageError, parse_strategy
 from metaopt.strategy.component import name_of
 from metaopt.study.design.moves import Moves
-from metaopt.study.design.palette import Palette, kinds_in
+from metaopt.study.design.operators import OperatorSet, operator_classes
 from metaopt.study.design.trees import complexity, removals, resets, tidied
 
 
@@ -19,12 +19,14 @@ def walk(palette, start, steps, structure=True, seed=0):
     for _ in range(steps):
         with contextlib.suppress(UsageError):
             moves.donors = [strategy]
-            strategy = moves.neighbour(strategy if len(kinds_in(strategy)) < 7 else parse_strategy(start), offered)[1]
+            strategy = moves.neighbour(
+                strategy if len(operator_classes(strategy)) < 7 else parse_strategy(start), offered
+            )[1]
             yield strategy
 
 
 def test_operators_are_told_apart_by_their_hooks_and_fields():
-    roles = {name_of(kind): role for kind, role in Palette().roles.items()}
+    roles = {name_of(kind): role for kind, role in OperatorSet().roles.items()}
     expected = {"de": "MOVER", "lhs": "HELPER", "shrink": "HELPER", "opposition": "LAYER", "project": "LAYER"}
     expected |= {"on": "COMBINATOR", "islands": "COMBINATOR", "restart": "WRAPPER", "auto": "WHOLE"}
     assert {name: roles[name].name for name in expected} == expected
@@ -41,19 +43,19 @@ def test_operators_are_told_apart_by_their_hooks_and_fields():
 )
 def test_a_field_that_takes_a_strategy_makes_a_combinator(field, role):
     kind = attrs.make_class("Own", {"inner": field}, bases=(type(parse_strategy("uniform")),), frozen=True)
-    assert Palette(["de", kind]).roles[kind].name == role
+    assert OperatorSet(["de", kind]).roles[kind].name == role
 
 
 def test_the_moves_reach_every_operator_and_each_result_is_what_its_spec_builds():
-    palette, seen = Palette(), set()
+    palette, seen = OperatorSet(), set()
     for strategy in walk(palette, "psocs", 2500):
         assert parse_strategy(strategy.spec) == strategy
-        seen.update(kinds_in(strategy))
+        seen.update(operator_classes(strategy))
     assert seen == set(palette.roles)
 
 
 def test_what_the_moves_build_runs_or_is_refused_by_name():
-    palette = Palette([kind for kind in Palette().roles if name_of(kind) != "bayes"])
+    palette = OperatorSet([kind for kind in OperatorSet().roles if name_of(kind) != "bayes"])
     ran = 0
     for strategy in list(walk(palette, "de", 400, seed=1))[::4]:
         with contextlib.suppress(UsageError):
@@ -62,14 +64,18 @@ def test_what_the_moves_build_runs_or_is_refused_by_name():
 
 
 def test_narrowed_moves_use_only_the_named_operators():
-    used = {name_of(kind) for strategy in walk(Palette("psocs, restart"), "pso", 500) for kind in kinds_in(strategy)}
+    used = {
+        name_of(kind)
+        for strategy in walk(OperatorSet("psocs, restart"), "pso", 500)
+        for kind in operator_classes(strategy)
+    }
     assert used == {"velocity", "levy", "abandon", "restart"}
 
 
 def test_moves_of_options_keep_the_structure():
     start = "de + on(levy, worst=0.5) >> restart(cmaes)"
-    found = list(walk(Palette(), start, 300, structure=False))
-    assert {tuple(kinds_in(strategy)) for strategy in found} == {tuple(kinds_in(parse_strategy(start)))}
+    found = list(walk(OperatorSet(), start, 300, structure=False))
+    assert {tuple(operator_classes(strategy)) for strategy in found} == {tuple(operator_classes(parse_strategy(start)))}
     assert all(any(word in strategy.spec for strategy in found) for word in ("population", "share", "best=", "linear("))
 
 

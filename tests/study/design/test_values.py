@@ -4,12 +4,12 @@ import pytest
 
 import metaopt
 from metaopt import Linear, Operator, Schedule, UsageError, option
-from metaopt.study.design.palette import Palette
-from metaopt.study.design.values import Span, knobs
+from metaopt.study.design.operators import OperatorSet
+from metaopt.study.design.values import SearchRange, tunable_options
 
 
 def knob_of(field):
-    (knob,) = knobs(attrs.make_class("Own", {"x": field}, bases=(Operator,), frozen=True))
+    (knob,) = tunable_options(attrs.make_class("Own", {"x": field}, bases=(Operator,), frozen=True))
     return knob
 
 
@@ -36,7 +36,9 @@ def test_the_range_that_is_searched(field, ends):
 
 def test_an_option_may_be_kept_out_of_the_search():
     fields = {"a": option(1.0, search=False), "b": attrs.field(default="text"), "c": option(True)}
-    assert [knob.name for knob in knobs(attrs.make_class("Own", fields, bases=(Operator,), frozen=True))] == ["c"]
+    assert [knob.name for knob in tunable_options(attrs.make_class("Own", fields, bases=(Operator,), frozen=True))] == [
+        "c"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -54,13 +56,13 @@ def test_a_bad_search_range_is_refused(options, cause):
 
 
 def test_a_wide_range_is_searched_by_factors_and_a_narrow_one_by_steps():
-    assert [Span(0.01, 1).at(place) for place in (0, 0.5, 1)] == [0.01, 0.1, 1]
-    assert [Span(0, 3).at(place) for place in (0, 0.1234, 1)] == [0, 0.37, 3]
+    assert [SearchRange(0.01, 1).at(place) for place in (0, 0.5, 1)] == [0.01, 0.1, 1]
+    assert [SearchRange(0, 3).at(place) for place in (0, 0.1234, 1)] == [0, 0.37, 3]
 
 
 def test_every_value_tried_for_our_operators_is_valid_and_inside_its_range():
     rng = np.random.default_rng(0)
-    for knob in (knob for kind in Palette().roles for knob in knobs(kind) if knob.span):
+    for knob in (knob for kind in OperatorSet().roles for knob in tunable_options(kind) if knob.span):
         value = knob.default
         for _ in range(30):
             if (value := knob.turned(value, rng)) not in (None, knob.default):

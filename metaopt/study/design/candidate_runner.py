@@ -10,23 +10,23 @@ from metaopt.engine.budget import Budget
 from metaopt.evaluation.choose import MAX_TIMEOUT
 from metaopt.strategy.algebra import Strategy
 from metaopt.study.analysis.standings import Sample
-from metaopt.study.design.attempt import Attempt, Attempts
 from metaopt.study.design.candidate import Candidate, Instance
 from metaopt.study.design.folder import DesignFolder
-from metaopt.study.running.execute import Runner, Shift
-from metaopt.study.running.plan import Key, Plan, settings_for
+from metaopt.study.design.trial import Trial, TrialWorker
+from metaopt.study.running.hypervolumes import with_hypervolumes
+from metaopt.study.running.plan import Plan, RunKey, settings_for
 from metaopt.study.running.record import LOST, RunRecord
-from metaopt.study.running.volumes import with_volumes
+from metaopt.study.running.runner import Runner, WorkerSession
 from metaopt.toolkit.arrays import Array
 
 SLOWER = 10  # times as long as the pacers take
 LEAST_LIMIT = 1.0  # seconds
 _GRACE = 10.0  # seconds for imports, before a worker that does not answer is killed
 
-_HUNG = Attempt(RunRecord(status="failed", message="it did not answer, and was killed"), "too slow")
+_HUNG = Trial(RunRecord(status="failed", message="it did not answer, and was killed"), "too slow")
 
 
-class Arena:
+class CandidateRunner:
     def __init__(
         self,
         plan: Plan,
@@ -42,9 +42,9 @@ class Arena:
         self.timeout, self._folder = timeout, folder
         self._limits: dict[str, float] = {}
         self._longest = 0.0  # seconds that a pacer took in all
-        self._settings = {name: settings_for(one.build(plan.seeds.start)) for name, one in plan.subjects.items()}
-        self._attempts = Attempts({key.problem: plan.planned(key) for key in plan.runs()}, tuple(classes))
-        self._shift = Shift(runner, self._attempts)
+        self._settings = {name: settings_for(one.build(plan.seeds.start)) for name, one in plan.builders.items()}
+        self._attempts = TrialWorker({key.problem: plan.planned(key) for key in plan.runs()}, tuple(classes))
+        self._shift = WorkerSession(runner, self._attempts)
 
     def close(self) -> None:
         self._shift.close()
@@ -65,7 +65,7 @@ class Arena:
     def forms(self, strategy: Strategy) -> list[Strategy]:
         """What it would be on each problem. It raises if one refuses it."""
         return [
-            settings._replace(strategy=strategy).resolve(Budget(self.plan.terms[name].max_evals, None))
+            settings._replace(strategy=strategy).resolve(Budget(self.plan.info[name].max_evals, None))
             for name, settings in self._settings.items()
         ]
 
@@ -77,7 +77,7 @@ class Arena:
         self._do(pacing, patience=SLOWER)  # nothing is known yet of how long a problem takes to build
         for pacer, instance in pacing:
             record, _, searching = pacer.attempts[instance]
-            whole = searching * (self.plan.terms[instance.problem].max_evals or 0) / max(record.spent, 1)
+            whole = searching * (self.plan.info[instance.problem].max_evals or 0) / max(record.spent, 1)
             limit = max(SLOWER * whole if record.spent else math.inf, self._limits.get(instance.problem, LEAST_LIMIT))
             self._limits[instance.problem] = self.timeout or float(f"{limit:.2g}")
             self._longest = max(self._longest, record.seconds)
@@ -87,10 +87,10 @@ class Arena:
         """A row for each candidate: on each instance, the share of the others that beat it, a tie counting half."""
         columns = []
         for at in instances:
-            problem, records = at.problem, {Key(one.spec, *at): one.attempts[at].record for one in candidates}
+            problem, records = at.problem, {RunKey(one.spec, *at): one.attempts[at].record for one in candidates}
             entries = {key[:2]: self.plan.entries[self.plan.strategies[0], problem] for key in records}
-            scored = with_volumes(attrs.evolve(self.plan, entries=entries), records)
-            sample = Sample(list(scored.values()), self.plan.terms[problem])
+            scored = with_hypervolumes(attrs.evolve(self.plan, entries=entries), records)
+            sample = Sample(list(scored.values()), self.plan.info[problem])
             results = list(zip(sample.losses, sample.violations, strict=True))
             columns.append([sum((other < one) + (other == one) / 2 for other in results) - 0.5 for one in results])
         places: Array = np.array(columns).T / max(len(candidates) - 1, 1)
@@ -109,14 +109,14 @@ class Arena:
         limits = {instance: self._limits.get(instance.problem, self.timeout or math.inf) for _, instance in runs}
         wanted = {(candidate.spec, *instance): (candidate, instance) for candidate, instance in runs}
 
-        def note(candidate: Candidate, instance: Instance, attempt: Attempt) -> None:
+        def note(candidate: Candidate, instance: Instance, attempt: Trial) -> None:
             candidate.attempts[instance] = attempt
             self.spent += 1
             self.show(self.spent)
 
-        def keep(key: tuple[str, str, int], result: Attempt | None) -> None:
+        def keep(key: tuple[str, str, int], result: Trial | None) -> None:
             candidate, instance = wanted[key]
-            attempt = result or Attempt(LOST, "died")
+            attempt = result or Trial(LOST, "died")
             if self._folder is not None:
                 self._folder.add(candidate, instance, limits[instance], attempt)
             note(candidate, instance, attempt)

@@ -13,19 +13,19 @@ from metaopt.problem.constraints import Constraints
 from metaopt.problem.statement import Problem
 from metaopt.specs import parse_problem
 from metaopt.strategy.algebra import Strategy
-from metaopt.study.running.outside import Outside
-from metaopt.study.running.problems import Subject
+from metaopt.study.running.external import ExternalOptimizer
+from metaopt.study.running.problems import ProblemBuilder
 
 
-def strategy_source(strategy: Strategy) -> str:
+def strategy_digest(strategy: Strategy) -> str:
     """An operator keeps no state in its globals, so the constants that it names count too."""
-    if isinstance(strategy, Outside):
+    if isinstance(strategy, ExternalOptimizer):
         return digest(sorted(fingerprint(strategy.function, constants=True)))
     parts = strategy.walk()
     return digest([sorted(fingerprint(*parts, constants=True)), sorted({_installed(type(part)) for part in parts})])
 
 
-def problem_source(subject: Subject, problem: Problem, constraints: Constraints) -> str:
+def problem_digest(subject: ProblemBuilder, problem: Problem, constraints: Constraints) -> str:
     """All that evaluating recorded points again would not show."""
     facts, space = identify(problem, constraints), constraints.space
     code = sorted(facts["code"] | fingerprint(subject.factory, problem.metrics))

@@ -21,7 +21,7 @@ from metaopt.study.running.record import PlannedRun, RunRecord
 Fault = Literal["crashed", "died", "too slow"]
 
 
-class Attempt(NamedTuple):
+class Trial(NamedTuple):
     record: RunRecord
     fault: Fault | None = None  # a run that the problem ended is no fault of the candidate's
     searching: float = 0.0  # seconds, without imports and the building of the problem
@@ -65,7 +65,7 @@ class Stopwatch:
 
 
 @attrs.frozen
-class Attempts:
+class TrialWorker:
     """What a worker holds: the problems, and the classes that it might not be able to import."""
 
     runs: dict[str, PlannedRun]  # one on each problem
@@ -82,7 +82,7 @@ class Attempts:
         Packer(file := io.BytesIO()).dump(strategy)
         return file.getvalue()
 
-    def __call__(self, packed: bytes, problem: str, seed: int, limit: float) -> Attempt:
+    def __call__(self, packed: bytes, problem: str, seed: int, limit: float) -> Trial:
         classes, stopwatch, run = self.classes, Stopwatch(limit), self.runs[problem]
 
         class Unpacker(pickle.Unpickler):
@@ -98,4 +98,4 @@ class Attempts:
         ending = attrs.evolve(record, history=record.history[-1:], fronts=record.fronts[-1:], x=None, seconds=seconds)
         if stopwatch.seconds > limit:
             ending, fault = attrs.evolve(ending, message=f"not done after {limit:.3g} s"), "too slow"
-        return Attempt(ending, fault, stopwatch.seconds)
+        return Trial(ending, fault, stopwatch.seconds)

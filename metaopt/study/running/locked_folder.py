@@ -16,7 +16,7 @@ from metaopt.toolkit import replacing
 T = TypeVar("T")
 
 
-class HeldFolder(abc.ABC):
+class LockedFolder(abc.ABC):
     kind: ClassVar[str]  # of work, whose settings are in KIND.json
     format: ClassVar[int]
     written: ClassVar[tuple[str, ...]]  # the other files and folders that it writes

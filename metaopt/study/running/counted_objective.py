@@ -28,7 +28,7 @@ class BudgetSpent(BaseException):
     """Ends an outside optimiser. It is no `Exception`, so that the usual handlers let it pass."""
 
 
-class Meter:
+class CountedObjective:
     """Points come in search coordinates, as an operator's do, and less is better."""
 
     def __init__(self, problem: Problem, max_evals: int, note: Callable[[Batch, Status], None]) -> None:

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
-from metaopt.study.running.meter import MARGIN, BudgetSpent, Meter
-from metaopt.study.running.outside import Outside
+from metaopt.study.running.counted_objective import MARGIN, BudgetSpent, CountedObjective
+from metaopt.study.running.external import ExternalOptimizer
 
 _PATIENCE = 2.0  # seconds that an optimiser with nothing left to spend gets to end, or to call again
 _MAX_REFUSALS = 3
@@ -26,7 +26,7 @@ _GLOBAL_GENERATORS = threading.RLock()
 
 
 class _Call(NamedTuple):
-    question: Callable[[Meter], Any]
+    question: Callable[[CountedObjective], Any]
     replies: queue.SimpleQueue[Any]  # gets the answer, or None to end the caller
 
 
@@ -34,7 +34,7 @@ class _Ending(NamedTuple):
     error: BaseException | None
 
 
-def run_outside(optimiser: Outside, meter: Meter, seed: int) -> None:
+def run_external(optimiser: ExternalOptimizer, meter: CountedObjective, seed: int) -> None:
     """Raises what the objective raised, or what the optimiser did while it still had evaluations."""
     line = _Line()
     constraints = line.constraints if meter.constrained else None
@@ -54,7 +54,7 @@ def run_outside(optimiser: Outside, meter: Meter, seed: int) -> None:
         _serve(line, meter)
 
 
-def _serve(line: "_Line", meter: Meter) -> None:
+def _serve(line: "_Line", meter: CountedObjective) -> None:
     while True:
         try:
             request = line.requests.get(timeout=_PATIENCE)
@@ -100,7 +100,7 @@ class _Line:
     def constraints(self, x: Any, *, points: str | None = None, margin: float = MARGIN) -> Any:
         return self._ask(lambda meter: meter.constraints(x, points, margin))
 
-    def _ask(self, question: Callable[[Meter], Any]) -> Any:
+    def _ask(self, question: Callable[[CountedObjective], Any]) -> Any:
         if os.getpid() != self._process:
             raise RuntimeError(_ONE_PROCESS)
         call = _Call(question, queue.SimpleQueue())

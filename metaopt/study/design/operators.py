@@ -16,7 +16,7 @@ from metaopt.strategy.algebra import Chain, Layered, Operator, Part, Stages, Str
 from metaopt.strategy.component import Component, name_of
 from metaopt.strategy.composite import Composite
 from metaopt.strategy.options import Schedule, require_frozen
-from metaopt.study.design.values import knobs
+from metaopt.study.design.values import tunable_options
 
 ALL = "all"
 
@@ -42,23 +42,28 @@ def role_of(kind: type) -> Role:
     return Role.LAYER if any(wraps.values()) or "update" in wraps else Role.HELPER
 
 
-def kinds_in(strategy: Strategy) -> list[type]:
+def operator_classes(strategy: Strategy) -> list[type]:
     """The classes that it is made of, without the algebra's own."""
     return [type(inner) for inner in strategy.walk() if not isinstance(inner, Stages | Layered | Chain | Part)]
 
 
-def classes_in(component: Component) -> list[type]:
+def component_classes(component: Component) -> list[type]:
     """All that its spec names, schedules too."""
     values = [getattr(component, field.name) for field in attrs.fields(type(component))]
     inner = [item for value in values for item in (value if isinstance(value, tuple) else [value])]
-    return [type(component), *(kind for item in inner if isinstance(item, Component) for kind in classes_in(item))]
+    return [
+        type(component),
+        *(kind for item in inner if isinstance(item, Component) for kind in component_classes(item)),
+    ]
 
 
 def picks_its_form(strategy: Strategy) -> bool:
-    return bool(kinds_in(strategy)) and not isinstance(strategy, Operator | Composite) and not strategy.children()
+    return (
+        bool(operator_classes(strategy)) and not isinstance(strategy, Operator | Composite) and not strategy.children()
+    )
 
 
-class Palette:
+class OperatorSet:
     def __init__(self, operators: Any = None) -> None:
         self.recipes: dict[str, Strategy] = {}
         self.unusable: dict[str, str] = {}  # by name, with the reason
@@ -75,7 +80,7 @@ class Palette:
         return [kind for kind, role in self.roles.items() if role in roles]
 
     def allows(self, strategy: Strategy) -> bool:
-        return all(kind in self.roles for kind in kinds_in(strategy))
+        return all(kind in self.roles for kind in operator_classes(strategy))
 
     def _read_registry(self) -> list[type]:
         kinds = []
@@ -92,7 +97,7 @@ class Palette:
         return kinds
 
     def _can_build(self, kind: type) -> bool:
-        known = {field.name for field in strategy_fields(kind)} | {knob.name for knob in knobs(kind)}
+        known = {field.name for field in strategy_fields(kind)} | {knob.name for knob in tunable_options(kind)}
         for field in attrs.fields(kind):
             if field.init and field.default is attrs.NOTHING and field.name not in known:
                 self.unusable[name_of(kind)] = f"has no default and no search range for {field.name}"
@@ -116,7 +121,7 @@ def _chosen(operators: Any, installed: list[type]) -> Iterable[type]:
             require_frozen(item)
             yield from [] if item is Part else [item]
         elif isinstance(item, str | Strategy):
-            yield from kinds_in(parse_strategy(item))
+            yield from operator_classes(parse_strategy(item))
         else:
             raise UsageError(f"operators must hold names, specs or classes of operators, got {shorten(item)}")
 

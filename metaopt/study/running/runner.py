@@ -27,7 +27,7 @@ class Runner:
 
         So does one that outlasts the timeout, unless `killed` is given to stand for it.
         """
-        with contextlib.closing(Shift(self, lambda key: tasks[key]())) as shift:
+        with contextlib.closing(WorkerSession(self, lambda key: tasks[key]())) as shift:
             shift.run({key: (key,) for key in tasks}, keep, self._timeout, killed)
 
     def results(self, tasks: Mapping[Any, Callable[[], Any]]) -> dict[Any, Any]:
@@ -36,7 +36,7 @@ class Runner:
         return found
 
 
-class Shift:
+class WorkerSession:
     """Workers that hold one function for any number of batches of calls. They start when they are first needed."""
 
     def __init__(self, runner: Runner, work: Work) -> None:

@@ -6,17 +6,17 @@ from collections.abc import Mapping
 import attrs
 import numpy as np
 
-from metaopt.study.running.plan import Key, Plan
+from metaopt.study.running.plan import Plan, RunKey
 from metaopt.study.running.record import RunRecord
 from metaopt.toolkit.fronts import hypervolume, without_strays
 
 
-def with_volumes(plan: Plan, records: Mapping[Key, RunRecord]) -> Mapping[Key, RunRecord]:
+def with_hypervolumes(plan: Plan, records: Mapping[RunKey, RunRecord]) -> Mapping[RunKey, RunRecord]:
     """All runs on one instance share a scale: from the ideal to the nadir of the front of all their points."""
-    groups: dict[tuple[str, int | None], list[Key]] = defaultdict(list)
+    groups: dict[tuple[str, int | None], list[RunKey]] = defaultdict(list)
     for key, record in records.items():
-        if record.fronts and key.problem in plan.subjects and (key.strategy, key.problem) in plan.entries:
-            groups[key.problem, key.seed if plan.subjects[key.problem].varies else None].append(key)
+        if record.fronts and key.problem in plan.builders and (key.strategy, key.problem) in plan.entries:
+            groups[key.problem, key.seed if plan.builders[key.problem].varies else None].append(key)
     if not groups:
         return records
     import moocore

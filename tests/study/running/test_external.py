@@ -17,7 +17,7 @@ import pytest
 from scipy import optimize
 
 from metaopt import Choice, Integer, Permutation, Problem, Real, UsageError, compare
-from metaopt.study.running import cutoff, meter
+from metaopt.study.running import counted_objective, external_thread
 
 BOX = [(-1.0, 2.0)] * 2
 
@@ -167,7 +167,7 @@ def test_a_solver_that_asks_for_each_constraint_in_turn_pays_for_each_point_once
 
 
 def test_a_loop_on_known_constraints_ends(monkeypatch):
-    monkeypatch.setattr(meter, "_MAX_FREE", 30)
+    monkeypatch.setattr(counted_objective, "_MAX_FREE", 30)
     answers = []
 
     def stuck(fun, bounds, max_evals, seed, constraints):
@@ -311,7 +311,7 @@ def test_one_that_catches_everything_draws_nothing_from_the_next_runs_generator(
 
 
 def test_one_that_was_given_up_on_is_parked_at_its_next_call(monkeypatch):
-    monkeypatch.setattr(cutoff, "_PATIENCE", 0.01)
+    monkeypatch.setattr(external_thread, "_PATIENCE", 0.01)
     wake, lines = threading.Event(), []
 
     def asleep(fun, bounds, max_evals, seed):

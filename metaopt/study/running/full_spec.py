@@ -4,7 +4,7 @@ import attrs
 
 from metaopt.strategy.algebra import Chain, Layered, Operator, Part, Stages, Strategy, population_of
 from metaopt.strategy.component import Component, write_call
-from metaopt.study.running.outside import Outside
+from metaopt.study.running.external import ExternalOptimizer
 
 
 def with_populations(strategy: Strategy, dim: int) -> Strategy:
@@ -32,7 +32,7 @@ def with_defaults(value: object) -> str:
     if isinstance(value, Stages | Layered | Chain):
         joint = " + " if isinstance(value, Stages) else " @ " if isinstance(value, Layered) else " >> "
         return joint.join(map(with_defaults, value.children()))
-    if isinstance(value, Outside):
+    if isinstance(value, ExternalOptimizer):
         return value.spec
     if not isinstance(value, Component):
         return repr(value)
