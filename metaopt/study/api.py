@@ -1,6 +1,5 @@
-"""`metaopt.compare`."""
+"""`metaopt.compare`: plan a study, do the runs that are missing, and report."""
 
-import contextlib
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -9,8 +8,8 @@ from metaopt.engine.budget import Budget
 from metaopt.evaluation.choose import check_timeout
 from metaopt.study.result import Study
 from metaopt.study.running.folder import StudyFolder
-from metaopt.study.running.plan import RunKey, make_plan
-from metaopt.study.running.record import LOST, RunRecord
+from metaopt.study.running.plan import Plan, RunKey, make_plan
+from metaopt.study.running.record import PROCESS_DIED, RunRecord
 from metaopt.study.running.runner import Runner
 from metaopt.toolkit import check_flag
 from metaopt.toolkit.terminal import progress_bar
@@ -59,32 +58,52 @@ def compare(
     retry_failed: repeat the runs that `out` holds as failed.
     same_objective: keep the runs in `out` without checking that the problems are still the same.
     """
-    flags = {"baseline": baseline, "isolate": isolate, "report": report}
-    for name, flag in (flags | {"retry_failed": retry_failed, "same_objective": same_objective}).items():
-        check_flag(name, flag)
+    check_flag("baseline", baseline)
+    check_flag("isolate", isolate)
+    check_flag("report", report)
+    check_flag("retry_failed", retry_failed)
+    check_flag("same_objective", same_objective)
     runner = Runner(workers, isolate, check_timeout(timeout))
-    budget = Budget(max_evals, max_iters)
-    plan = make_plan(strategies, problems, dim, runs, seed, budget, baseline, ablate, against, target)
-    with contextlib.nullcontext() if out is None else StudyFolder(out, plan) as folder:
-        records = {} if folder is None else folder.load(runner, same_objective, retry_failed)
-        # Seed by seed, so that the first runs are a fair sample of the time that the rest will take.
-        missing = sorted((key for key in plan.runs() if key not in records), key=lambda key: key.seed)
-        taken = len(records)
-        with progress_bar(len(missing), "runs") as show:
+    plan = make_plan(
+        strategies,
+        problems,
+        runs=runs,
+        seed=seed,
+        budget=Budget(max_evals, max_iters),
+        dim=dim,
+        baseline=baseline,
+        ablate=ablate,
+        against=against,
+        target=target,
+    )
+    if out is None:
+        return Study(plan, _with_missing_runs(plan, {}, runner, timeout, folder=None))
+    with StudyFolder(out, plan) as folder:
+        stored = folder.load(runner, same_objective, retry_failed)
+        study = Study(plan, _with_missing_runs(plan, stored, runner, timeout, folder), folder.notes)
+        folder.write_table(study._scored)
+        if report:
+            from metaopt.study.report.page import write_report
 
-            def keep(key: RunKey, record: RunRecord | None) -> None:
-                records[key] = record or LOST
-                if folder is not None:
-                    folder.add(key, records[key])
-                show(len(records) - taken)
-
-            killed = RunRecord(status="failed", message=f"it was killed at the timeout of {timeout or 0:.3g} s")
-            runner.run({key: plan.planned(key) for key in missing}, keep, killed)
-        study = Study(plan, records, [] if folder is None else folder.notes)
-        if folder is not None:
-            folder.write_table(study._scored)
-            if report:
-                from metaopt.study.report.page import write_report
-
-                write_report(study._analysis, folder)
+            write_report(study._analysis, folder)
     return study
+
+
+def _with_missing_runs(
+    plan: Plan, stored: dict[RunKey, RunRecord], runner: Runner, timeout: float | None, folder: StudyFolder | None
+) -> dict[RunKey, RunRecord]:
+    """Do the plan's runs that are not stored, and return all its runs. The folder gets each new one as it ends."""
+    records = dict(stored)
+    # Seed by seed, so that the first runs are a fair sample of the time that the rest will take.
+    missing = sorted((key for key in plan.runs() if key not in stored), key=lambda key: key.seed)
+    timed_out = RunRecord(status="failed", message=f"it was killed at the timeout of {timeout or 0:.3g} s")
+    with progress_bar(len(missing), "runs") as show_progress:
+
+        def on_result(key: RunKey, record: RunRecord | None) -> None:
+            records[key] = record or PROCESS_DIED
+            if folder is not None:
+                folder.add(key, records[key])
+            show_progress(len(records) - len(stored))
+
+        runner.run({key: plan.planned(key) for key in missing}, on_result, timed_out)
+    return records

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import inspect
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,103 +13,104 @@ from metaopt.specs import parse_call
 
 T = TypeVar("T")
 
-_MAX_NAMED = 4
-_MAX_ELEMENTS, _MAX_DEPTH = 12, 6  # of an option that is written out
+_MAX_ELEMENTS = 12  # a larger array is written as a digest
+_MAX_DEPTH = 6  # of nested options; a value may hold itself
 _PLAIN = (bool, int, float, str, type(None))
 
 
 def named_items(kind: str, given: Any) -> list[tuple[str | None, Any]]:
-    """One item, a list or a dict by name as (name, item) pairs. A list may hold such pairs too."""
+    """Return one item, a list or a dict by name as (name, item) pairs. A list may hold such pairs too."""
     if isinstance(given, Mapping):
         given = given.items()
     elif isinstance(given, str) or not isinstance(given, Iterable):
         given = [given]
-    items = [item if isinstance(item, tuple) and len(item) == 2 else (None, item) for item in given]
+    items = []
+    for item in given:
+        is_pair = isinstance(item, tuple) and len(item) == 2
+        items.append(item if is_pair else (None, item))
     if not items:
         raise UsageError(f"a study needs at least one {kind}")
     return items
 
 
-def unique(kind: str, items: Iterable[tuple[str, T]]) -> dict[str, T]:
-    """Items by name. One that is named twice counts once; two that differ may not share a name."""
+def by_unique_name(kind: str, items: Iterable[tuple[str, T]]) -> dict[str, T]:
+    """Return the items by name. One that is named twice counts once; two that differ may not share a name."""
     result: dict[str, T] = {}
     for name, item in items:
         if not isinstance(name, str) or not name.strip() or not name.isprintable():
             raise UsageError(f"the name of a {kind} must be one line of text, got {shorten(name)}")
-        if result.setdefault(name, item) != item:
+        first = result.setdefault(name, item)
+        if first != item:
             raise UsageError(f"{shorten(name)} names more than one {kind}; give each its own name")
     return result
 
 
 def options_of(spec: str) -> str:
-    """What stands between the brackets of `name(option=value, ...)`, as it is written."""
-    parse_call(spec)
+    """Return what stands between the brackets of `name(option=value, ...)`, as it is written."""
+    parse_call(spec)  # raises if the spec has another form
     return spec.strip().partition("(")[2][:-1]
 
 
 def with_options(spec: str, options: str) -> str:
-    """`name(a=1)` and `b=2` give `name(a=1, b=2)`."""
-    start = f"{spec[:-1]}, " if spec.endswith(")") and not spec.endswith("()") else f"{spec.removesuffix('()')}("
-    return f"{start}{options})" if options.strip() else spec
+    """Return the spec with these options added: `name(a=1)` and `b=2` give `name(a=1, b=2)`."""
+    if not options.strip():
+        return spec
+    has_options = spec.endswith(")") and not spec.endswith("()")
+    if has_options:
+        return f"{spec[:-1]}, {options})"
+    return f"{spec.removesuffix('()')}({options})"
 
 
 def with_dim(name: str, dim: int) -> str:
-    """What a problem is called in a study of several dimensions."""
+    """Return what a problem is called in a study of several dimensions."""
     return with_options(name, f"dim={dim}")
 
 
 def function_name(function: Any) -> str:
-    """Of a function, of the one inside a partial, or of a callable object's class."""
-    function = function.func if isinstance(function, functools.partial) else function
+    """Return the name of a function, of the one inside a partial, or of a callable object's class."""
+    if isinstance(function, functools.partial):
+        function = function.func
     return str(getattr(function, "__name__", type(function).__name__))
 
 
 def callable_text(function: Any, defaults: Mapping[str, Any] | None = None, depth: int = 0) -> str:
-    """Its name, with what its object was made with and what a partial fixes. It reads the same in every process."""
-    fixed = function.keywords if isinstance(function, functools.partial) else {}
-    inner = function.func if isinstance(function, functools.partial) else function
-    options = {**_made_with(getattr(inner, "__self__", inner)), **(defaults or {}), **fixed}
-    stated = ", ".join(f"{key}={_text(value, depth + 1)}" for key, value in options.items())
+    """Return a callable's name with its options, as text that is the same in every process.
+
+    The options are those that its object was made with, then `defaults`, then those that a partial fixes.
+    """
+    is_partial = isinstance(function, functools.partial)
+    fixed = function.keywords if is_partial else {}
+    inner = function.func if is_partial else function
+    owner = getattr(inner, "__self__", inner)
+    options = {**_constructor_options(owner), **(defaults or {}), **fixed}
+    stated = ", ".join(f"{key}={_value_text(value, depth + 1)}" for key, value in options.items())
     return with_options(function_name(function), stated)
 
 
-def _made_with(instance: Any) -> dict[str, Any]:
-    """The attributes that are named as its constructor's parameters. Others may be state, which changes as it runs."""
+def _constructor_options(instance: Any) -> dict[str, Any]:
+    """Return the attributes that are named as the constructor's parameters. Others may be state, which changes."""
     constructor = type(instance).__init__
-    names = list(inspect.signature(constructor).parameters)[1:] if inspect.isfunction(constructor) else []
+    if not inspect.isfunction(constructor):
+        return {}
+    names = list(inspect.signature(constructor).parameters)[1:]
     return {name: getattr(instance, name) for name in names if hasattr(instance, name)}
 
 
-def _text(value: Any, depth: int) -> str:
-    """A value that is neither plain data nor callable goes by its kind."""
+def _value_text(value: Any, depth: int) -> str:
+    """Return an option's value as text. One that is neither plain data nor callable goes by its class."""
     if isinstance(value, np.ndarray) and value.size > _MAX_ELEMENTS:
-        return f"array {hashlib.sha256(_text(value.tolist(), depth).encode()).hexdigest()[:8]}"
+        in_full = _value_text(value.tolist(), depth)
+        return f"array {hashlib.sha256(in_full.encode()).hexdigest()[:8]}"
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, _PLAIN):
         return repr(value)
-    if depth > _MAX_DEPTH:  # it may hold itself
+    if depth > _MAX_DEPTH:
         return function_name(value)
     if isinstance(value, list | tuple):
-        return f"[{', '.join(_text(item, depth + 1) for item in value)}]"
+        items = [_value_text(item, depth + 1) for item in value]
+        return "[" + ", ".join(items) + "]"
     if isinstance(value, Mapping):
-        return f"{{{', '.join(f'{_text(key, depth)}: {_text(item, depth + 1)}' for key, item in value.items())}}}"
+        pairs = [f"{_value_text(key, depth)}: {_value_text(item, depth + 1)}" for key, item in value.items()]
+        return "{" + ", ".join(pairs) + "}"
     return callable_text(value, depth=depth) if callable(value) else function_name(value)
-
-
-def listing(names: Sequence[str], last: str = "and") -> str:
-    """Names as a sentence lists them."""
-    return f" {last} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-
-
-def some(names: Sequence[str], plural: str, last: str = "and") -> str:
-    """A few by name, or many by their number."""
-    return listing(names, last) if len(names) <= _MAX_NAMED else f"{len(names)} {plural}"
-
-
-def some_problems(names: Sequence[str]) -> str:
-    return some(names, "problems")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -29,11 +29,13 @@ class Study:
     """The runs of a comparison and what they show. `print` gives the main table and the verdict."""
 
     def __init__(self, plan: Plan, records: Mapping[RunKey, RunRecord], notes: Sequence[str] = ()) -> None:
-        self._plan, self._records = plan, records
+        self._plan = plan
+        self._records = records
         self.notes = list(notes)  # what was taken from the study's folder, and what was not
 
     @functools.cached_property
     def _scored(self) -> Mapping[RunKey, RunRecord]:
+        """The records, with hypervolumes where there are several objectives."""
         return with_hypervolumes(self._plan, self._records)
 
     @functools.cached_property
@@ -113,7 +115,7 @@ class Study:
         return tables.all_tables(self._analysis)
 
     def curves(self, strategy: str, problem: str, by: str = "evaluations") -> DataFrame:
-        """The best error so far, or value if the optimum is unknown, with a column for each seed.
+        """Return the best error so far, or value if the optimum is unknown, with a column for each seed.
 
         The index counts evaluations, or with `by="iterations"` iterations, in a study with `max_iters`.
         """
@@ -128,10 +130,14 @@ class Study:
         if (strategy, problem) not in self._plan.entries:
             raise unknown("strategy", strategy, (name for name, other in self._plan.entries if other == problem))
         sample = self._analysis.samples[strategy, problem]
-        steps = [r.iterations[:, 0] if by == "iterations" else [*r.history[:, 0], r.spent] for r in sample.records]
+        if by == "iterations":
+            steps = [run.iterations[:, 0] for run in sample.records]
+        else:
+            steps = [np.append(run.history[:, 0], run.spent) for run in sample.records]
         grid = np.unique(np.concatenate(steps))
+        curves = sample.shown(sample.curves(grid, by))
         index = pandas.Index(grid.astype(int), name=by)
-        return pandas.DataFrame(sample.shown(sample.curves(grid, by)).T, index, list(self._plan.seeds))
+        return pandas.DataFrame(curves.T, index=index, columns=list(self._plan.seeds))
 
     def save(self, out: str | os.PathLike[str]) -> None:
         """Write the runs and the report to a folder, as `compare(..., out=...)` does."""
@@ -143,11 +149,13 @@ class Study:
             write_report(self._analysis, folder)
 
     def text(self, details: bool = False) -> str:
-        """What `print` shows, with the details in place of the verdict if asked."""
-        parts = [verdict.heading(self._analysis), *map(str, tables.main_tables(self._analysis))]
-        shown, whole = self.details if details else self.verdict, self.details
-        notes = ["There is more in the details (study.details, or --details)."] * (shown != whole) + self.notes
-        return "\n\n".join([*parts, shown, "\n".join(notes)]).rstrip()
+        """Return what `print` shows, with the details in place of the verdict if asked."""
+        findings = self.details if details else self.verdict
+        notes = list(self.notes)
+        if findings != self.details:
+            notes.insert(0, "There is more in the details (study.details, or --details).")
+        shown_tables = map(str, tables.main_tables(self._analysis))
+        return "\n\n".join([verdict.heading(self._analysis), *shown_tables, findings, "\n".join(notes)]).rstrip()
 
     def __repr__(self) -> str:
         return self.text()

@@ -45,7 +45,7 @@ def best_of_random_specs(seed):
 
     The second pick may also be `auto` or a recipe, whose runs it gets for free.
     """
-    plan = make_plan("auto", RASTRIGIN, None, 1, 50_000 + 100 * seed, Budget(2000, None), False, False)
+    plan = make_plan("auto", RASTRIGIN, runs=1, seed=50_000 + 100 * seed, budget=Budget(2000, None))
     palette, drawn = OperatorSet(), []
     moves = Moves(palette, np.random.default_rng(seed), dim=10, evals=2000)
     with open_search(plan, Runner(WORKERS, False), palette, CHANCE_RUNS, seed) as search:

@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Iterator
 
 from metaopt.study.analysis.standings import Analysis
-from metaopt.study.names import counted, listing, some, some_problems
 from metaopt.study.running.counted_objective import MARGIN
+from metaopt.study.wording import counted, listing, problem_listing, short_listing
 
 _BRIEF_CAUSE = 80
 
@@ -19,7 +19,7 @@ def cautions(analysis: Analysis, briefly: bool = False) -> list[str]:
         for sentence, clause in _of_a_strategy(analysis, name):
             found.append((sentence, clause))
             about.setdefault(clause, []).append(name)
-    brief += [f"{some(names, 'strategies')} {clause}" for clause, names in about.items()]
+    brief += [f"{short_listing(names, 'strategies')} {clause}" for clause, names in about.items()]
     return [f"Note that {'; '.join(brief)}."] if briefly and brief else [sentence for sentence, _ in found]
 
 
@@ -33,13 +33,13 @@ def _of_the_study(analysis: Analysis) -> Iterator[tuple[str, str]]:
         clause = "equal iterations are not equal cost"
         yield f"{clause.capitalize()}. Evaluations a run: {', '.join(spent)}.", clause
     if centred := [problem for problem, terms in plan.info.items() if terms.centred]:
-        where = f"optimum is at the centre of the box on {some_problems(centred)}"
+        where = f"optimum is at the centre of the box on {problem_listing(centred)}"
         yield f"The {where}, which some strategies favour.", f"the {where}"
     if fixed := [problem for problem, terms in plan.info.items() if terms.fixed and not terms.centred]:
-        where = f"optimum does not move on {some_problems(fixed)}"
+        where = f"optimum does not move on {problem_listing(fixed)}"
         yield f"The {where}, so runs differ only in their seed.", f"the {where}"
     if wrong := list(dict.fromkeys(p for (_, p), sample in analysis.samples.items() if sample.beats_optimum)):
-        beat = f"beat the stated optimum of {some_problems(wrong)}"
+        beat = f"beat the stated optimum of {problem_listing(wrong)}"
         advice = "Correct the optimum, or leave it out to compare the values."
         yield f"Runs {beat}, and all such runs count as equal. {advice}", f"runs {beat}"
 
@@ -52,7 +52,7 @@ def _of_a_strategy(analysis: Analysis, name: str) -> Iterator[tuple[str, str]]:
     if early and not analysis.plan.max_iters:
         share = sum(s.spent for s in early.values()) / sum(s.info.max_evals or 0 for s in early.values())
         yield (
-            f"{name} stopped on {some_problems(list(early))} with {1 - share:.0%} of its budget left.",
+            f"{name} stopped on {problem_listing(list(early))} with {1 - share:.0%} of its budget left.",
             "stopped with budget left",
         )
     if failed := [run for run in runs if run[0].status == "failed"]:
@@ -69,7 +69,8 @@ def _of_a_strategy(analysis: Analysis, name: str) -> Iterator[tuple[str, str]]:
         )
     if tighter := [problem for problem in samples if analysis.plan.entries[name, problem].has_margin]:
         yield (
-            f"On {some_problems(tighter)}, {name} sees the constraints tighter by {MARGIN:g} unless it asks otherwise, "
+            f"On {problem_listing(tighter)}, {name} sees the constraints tighter by {MARGIN:g} "
+            "unless it asks otherwise, "
             "so that it ends feasible; a difference of that order may be due to this.",
             "saw the constraints with a margin",
         )
@@ -78,9 +79,9 @@ def _of_a_strategy(analysis: Analysis, name: str) -> Iterator[tuple[str, str]]:
             f"{name} asked for {counted(strays, 'point')} outside the bounds; each was moved onto them, and counted.",
             "asked for points outside the bounds",
         )
-    unseen = {problem: entry.unseen for (other, problem), entry in analysis.plan.entries.items() if other == name}
+    unseen = {problem: entry.withheld for (other, problem), entry in analysis.plan.entries.items() if other == name}
     if hints := list(dict.fromkeys(hint for kinds in unseen.values() for hint in kinds)):
-        where = some_problems([problem for problem, kinds in unseen.items() if kinds])
+        where = problem_listing([problem for problem, kinds in unseen.items() if kinds])
         yield (
             f"On {where}, metaopt's strategies are offered {listing(hints)}, and {name} is not.",
             "saw only values and bounds",

@@ -49,7 +49,7 @@ def win_rows(analysis: Analysis) -> Iterator[Row]:
 def setting_rows(analysis: Analysis) -> Iterator[Row]:
     for (name, problem), entry in analysis.plan.entries.items():
         population = entry.populations[0] if entry.populations else None
-        yield {"strategy": name, "problem": problem, "population": population, "spec": entry.settings}
+        yield {"strategy": name, "problem": problem, "population": population, "spec": entry.full_spec}
 
 
 def test_rows(analysis: Analysis) -> Iterator[Row]:

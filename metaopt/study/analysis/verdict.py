@@ -5,7 +5,7 @@ from typing import NamedTuple
 from metaopt.study.analysis.cautions import cautions
 from metaopt.study.analysis.standings import Analysis, StageTests, Standing
 from metaopt.study.analysis.statistics import pairs_needed
-from metaopt.study.names import counted, listing, some, some_problems
+from metaopt.study.wording import counted, listing, problem_listing, short_listing
 
 _MAX_LINES, _MAX_CHARACTERS = 6, 700
 _STAGE_FINDINGS = {
@@ -97,7 +97,7 @@ def _problems_briefly(analysis: Analysis) -> str:
     problems: dict[str | None, list[str]] = {}
     for problem, standing in analysis.by_problem.items():
         problems.setdefault(standing.winner, []).append(problem)
-    clauses = [f"{name or 'no strategy'} beats every other on {some_problems(on)}" for name, on in problems.items()]
+    clauses = [f"{name or 'no strategy'} beats every other on {problem_listing(on)}" for name, on in problems.items()]
     return f"Taken singly, {'; '.join(clauses)}."
 
 
@@ -119,7 +119,7 @@ def _stages_briefly(analysis: Analysis) -> list[str]:
     if not analysis.stages:
         return _stage_findings(analysis)
     subject = "The hybrids are" if several else f"{analysis.stages[0].hybrid} is"
-    clauses = [kind.format(some(names, "stages")) for kind, names in kinds.items() if names]
+    clauses = [kind.format(short_listing(names, "stages")) for kind, names in kinds.items() if names]
     return [f"{subject} {'; '.join(clauses)}."]
 
 
@@ -127,7 +127,7 @@ def _stage_findings(analysis: Analysis) -> list[str]:
     """Which stages earn their evaluations."""
     sentences = []
     if analysis.plan.ablated and not analysis.stages:
-        sentences.append(f"There is nothing to leave out of {some(analysis.plan.ablated, 'strategies')}.")
+        sentences.append(f"There is nothing to leave out of {short_listing(analysis.plan.ablated, 'strategies')}.")
     for hybrid in dict.fromkeys(stage.hybrid for stage in analysis.stages):
         stages = [stage for stage in analysis.stages if stage.hybrid == hybrid]
         if all(test.finding == "too few" for stage in stages for test in (stage.across, *stage.by_problem.values())):
@@ -150,7 +150,7 @@ def _overall(analysis: Analysis) -> list[str]:
         rivals = [test.other for test in across.against(first) if test.finding != "better"]
         answer = (
             f"No single winner across the {problems} problems: {first} has the best mean rank, "
-            f"but is not shown to beat {some(rivals, 'others', 'or')}."
+            f"but is not shown to beat {short_listing(rivals, 'others', 'or')}."
         )
     sentences = [answer]
     sentences += [f"{clause}." for clause in _victories(across) if len(across.ranks) > 2 and not across.control]
@@ -170,7 +170,9 @@ def relations(standing: Standing) -> str:
     if standing.control:
         verbs = {"better": "beats", "worse": "loses to", "not shown": "is not shown to differ from"}
         clauses = [
-            f"{verb} {some(names, 'others')}" for finding, verb in verbs.items() if (names := standing.found(finding))
+            f"{verb} {short_listing(names, 'others')}"
+            for finding, verb in verbs.items()
+            if (names := standing.found(finding))
         ]
         return f"{standing.control} {'; it '.join(clauses)}"
     if all(test.won == test.lost == 0 for test in standing.tests):
@@ -198,7 +200,7 @@ def _stage(stage: StageTests) -> str:
         problems.setdefault(test.finding, []).append(problem)
 
     def clauses(words: dict[str, str]) -> list[str]:
-        return [f"{words[finding]} on {some_problems(problems[finding])}" for finding in words if finding in problems]
+        return [f"{words[finding]} on {problem_listing(problems[finding])}" for finding in words if finding in problems]
 
     if stage.across.finding == "too few":
         return "; it ".join(clauses(_STAGE_FINDINGS))

@@ -70,7 +70,7 @@ def design(
     runner, problems, held_out = Runner(workers, isolate), named_items("problem", problems), _STRIDE * (seed % _STARTS)
     tuned = None if tune is None else parse_strategy(tune)
     starts: dict[str, Any] = {AUTO: AUTO} | ({} if tuned is None else {UNTUNED: tuned})
-    plan = make_plan(starts, problems, dim, 1, _UPPER_HALF + held_out, Budget(max_evals, None), False, False)
+    plan = make_plan(starts, problems, runs=1, seed=_UPPER_HALF + held_out, budget=Budget(max_evals, None), dim=dim)
     is_default, usual = test_runs is None, max(min(runs // 20, 60) // len(plan.problems), 10)
     test_runs = check_integer("test_runs", usual if is_default else test_runs, at_least=1, at_most=MAX_RUNS)
     refuse_namesakes([] if tuned is None else operator_classes(tuned))

@@ -15,7 +15,7 @@ from metaopt.study.design.folder import DesignFolder
 from metaopt.study.design.trial import Trial, TrialWorker
 from metaopt.study.running.hypervolumes import with_hypervolumes
 from metaopt.study.running.plan import Plan, RunKey, settings_for
-from metaopt.study.running.record import LOST, RunRecord
+from metaopt.study.running.record import PROCESS_DIED, RunRecord
 from metaopt.study.running.runner import Runner, WorkerSession
 from metaopt.toolkit.arrays import Array
 
@@ -116,7 +116,7 @@ class CandidateRunner:
 
         def keep(key: tuple[str, str, int], result: Trial | None) -> None:
             candidate, instance = wanted[key]
-            attempt = result or Trial(LOST, "died")
+            attempt = result or Trial(PROCESS_DIED, "died")
             if self._folder is not None:
                 self._folder.add(candidate, instance, limits[instance], attempt)
             note(candidate, instance, attempt)

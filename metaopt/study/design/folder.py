@@ -9,7 +9,6 @@ import attrs
 
 from metaopt.study.design.candidate import Candidate, Instance
 from metaopt.study.design.trial import Trial
-from metaopt.study.names import counted, some_problems
 from metaopt.study.running.digests import release
 from metaopt.study.running.locked_folder import LockedFolder, problem_differences
 from metaopt.study.running.plan import Plan, RunKey
@@ -17,6 +16,7 @@ from metaopt.study.running.record import RunRecord
 from metaopt.study.running.reuse import Reuse, StoredRun
 from metaopt.study.running.rows import write_csv
 from metaopt.study.running.runner import Runner
+from metaopt.study.wording import counted, problem_listing
 
 FORMAT = 1
 
@@ -79,7 +79,7 @@ class DesignFolder(LockedFolder):
         for problem in self._changed:
             self.append_line(RECORDS, {"changed": problem})
             self._forget(problem)
-        with self.guarded():
+        with self.reporting_os_errors():
             for name in (SPEC, SUMMARY):  # an earlier answer must not pass for this search's
                 (self.path / name).unlink(missing_ok=True)
 
@@ -102,14 +102,14 @@ class DesignFolder(LockedFolder):
 
     def write_log(self, candidates: Iterable[Candidate]) -> None:
         if rows := [candidate.row() for candidate in candidates]:
-            with self.guarded():
+            with self.reporting_os_errors():
                 write_csv(self.path / LOG, rows[0], rows)
 
     @property
     def notes(self) -> list[str]:
         notes = [f"Took {counted(self._taken, 'run')} of the search from {self.path}."] if self._taken else []
         if self._changed:
-            problems = some_problems(self._changed)
+            problems = problem_listing(self._changed)
             notes.append(f"The search's runs on {problems} were repeated: the problem's code or values have changed.")
         if not self._taken and any(stored.release != release() for stored in self._stored):
             notes.append("The search began anew: its stored runs were made by another release of metaopt.")

@@ -12,8 +12,8 @@ from metaopt.study.analysis.statistics import PairTest, family
 from metaopt.study.design.candidate import Candidate
 from metaopt.study.design.operators import operator_classes
 from metaopt.study.design.search import AUTO, Search
-from metaopt.study.names import counted, some_problems
 from metaopt.study.result import Study
+from metaopt.study.wording import counted, problem_listing
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -99,7 +99,7 @@ class Design:
             if test.finding != "worse" and test.strategy in standing.beaten_by(test.other)
         ]
         subject = "It" if len(self.study._plan.problems) == 1 else "With the runs of all problems taken together, it"
-        return f"{subject} {verb} {test.other} ({counts}){f', but loses on {some_problems(worse)}' if worse else ''}."
+        return f"{subject} {verb} {test.other} ({counts}){f', but loses on {problem_listing(worse)}' if worse else ''}."
 
     def _held_out(self) -> str:
         plan = self.study._plan
@@ -107,7 +107,7 @@ class Design:
         runs = counted(len(plan.seeds), "run") + (" on each problem" if len(plan.problems) > 1 else "")
         if not fixed:
             return f"It was tested in {runs}, on instances and seeds that the search never saw."
-        only = "Only" if len(fixed) == len(plan.problems) else f"On {some_problems(fixed)}, only"
+        only = "Only" if len(fixed) == len(plan.problems) else f"On {problem_listing(fixed)}, only"
         return f"It was tested in {runs}. {only} seeds were held out, not instances: other problems may differ."
 
 

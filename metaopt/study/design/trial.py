@@ -16,7 +16,8 @@ from metaopt.hookspecs import hookimpl
 from metaopt.problem.statement import Problem
 from metaopt.strategy.algebra import Strategy
 from metaopt.strategy.status import Status
-from metaopt.study.running.record import PlannedRun, RunRecord
+from metaopt.study.running.planned_run import PlannedRun
+from metaopt.study.running.record import RunRecord
 
 Fault = Literal["crashed", "died", "too slow"]
 

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from metaopt.plots.picture import Picture
 from metaopt.study.analysis.standings import SOLVED, Analysis, Sample, Standing
 from metaopt.study.analysis.statistics import quartiles
-from metaopt.study.running.plan import BASELINE
+from metaopt.study.running.strategies import BASELINE
 from metaopt.toolkit.arrays import Array
 
 # As in COCO: 51 errors, evenly spaced in the logarithm.

@@ -20,7 +20,7 @@ _DPI = 130
 
 
 def write_report(analysis: Analysis, folder: StudyFolder) -> None:
-    with folder.guarded():
+    with folder.reporting_os_errors():
         folder.remove_report()
         write_csv(folder.path / "curves.csv", frames.CURVE_COLUMNS, frames.curve_rows(analysis))
         _write_tables(analysis, folder.path / "tables")

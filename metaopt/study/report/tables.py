@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 import attrs
 
 from metaopt.study.analysis.standings import SOLVED, Analysis, Sample, Standing
-from metaopt.study.names import counted, some_problems
 from metaopt.study.report import findings
 from metaopt.study.report.cells import figure, marked, telling_digits
 from metaopt.study.report.table import Table
+from metaopt.study.wording import counted, problem_listing
 
 _DETAILED_PROBLEMS = 4  # with more, the terminal shows medians alone
 _UNBEATEN = "(=)"
@@ -146,11 +146,11 @@ def settings(analysis: Analysis) -> Table:
     for name in plan.strategies:
         forms: dict[str, list[str]] = {}
         for problem in plan.problems:
-            forms.setdefault(plan.entries[name, problem].settings, []).append(problem)
+            forms.setdefault(plan.entries[name, problem].full_spec, []).append(problem)
         for spec, problems in forms.items():
             dim = plan.info[problems[0]].dim
             is_a_dim = problems == [problem for problem, terms in plan.info.items() if terms.dim == dim]
-            where = "all" if len(forms) == 1 else f"all in {dim}-D" if is_a_dim else some_problems(problems)
+            where = "all" if len(forms) == 1 else f"all in {dim}-D" if is_a_dim else problem_listing(problems)
             rows.append([name, where, ", ".join(map(str, plan.entries[name, problems[0]].populations)), spec])
     note = (
         "The population is the one that each part starts with. "

@@ -13,71 +13,99 @@ from metaopt.strategy.component import name_of
 
 
 def variants(strategy: Strategy, dim: int) -> dict[str, Strategy]:
-    """The strategy without each of its stages, layers, alternatives and `>>` parts, by the name of what is missing.
+    """Return the strategy without each stage, layer, alternative and `>>` part, by the name of what is missing.
 
     All else stays: the population, and the share of the budget. What could no longer search is left out.
     """
-    found = list(_removals(strategy, dim, sized=False))
-    repeated = Counter(name for name, _ in found)
+    found = list(_removals(strategy, dim, is_sized=False))
+    totals = Counter(name for name, _ in found)
     seen: Counter[str] = Counter()
     result = {}
     for name, variant in found:
         seen[name] += 1
-        result[f"{name} #{seen[name]}" if repeated[name] > 1 else name] = variant
+        label = f"{name} #{seen[name]}" if totals[name] > 1 else name
+        result[label] = variant
     return result
 
 
-def _removals(strategy: Strategy, dim: int, sized: bool) -> Iterator[tuple[str, Strategy]]:
-    """`sized` says that a population is stated further out, or that this is a stage among others."""
-    children = strategy.children()
-    is_plain = _is_plain(strategy)
-    inner_sized = sized or is_plain or (isinstance(strategy, Part) and strategy.population is not None)
-    for position, child in enumerate(children):
-        rest = children[:position] + children[position + 1 :]
-        has_own_members = isinstance(strategy, Operator) and not _is_plain(child)
-        lesser = _removals(child, dim, inner_sized and not has_own_members)
-        found = [(name, _replaced(strategy, position, less)) for name, less in lesser]
-        # Layers have nothing to wrap without the first operator.
-        if rest and (isinstance(strategy, Stages | Chain) or (isinstance(strategy, Layered) and position > 0)):
-            found.insert(0, (_name(child), _joined(strategy, rest)))
-        elif isinstance(strategy, Operator) and (less := strategy.without(position)) is not None:
-            found.insert(0, (_name(child), less))
-        for name, variant in found:
+def _removals(strategy: Strategy, dim: int, is_sized: bool) -> Iterator[tuple[str, Strategy]]:
+    """Yield the name of each piece at any depth, and the strategy without that piece.
+
+    `is_sized` says that a population is stated further out, or that this is a stage among others.
+    """
+    sets_population = _is_iteration(strategy) and not is_sized
+    for position in range(len(strategy.children())):
+        for name, variant in _removals_at(strategy, position, dim, is_sized):
             if proposes(strategy) and not proposes(variant):
                 continue
-            if is_plain and not sized and population_of(variant, dim) != population_of(strategy, dim):
+            if sets_population and population_of(variant, dim) != population_of(strategy, dim):
                 variant = Part(variant, population=population_of(strategy, dim))
             yield name, variant
 
 
-def _is_plain(strategy: Strategy) -> bool:
+def _removals_at(strategy: Strategy, position: int, dim: int, is_sized: bool) -> list[tuple[str, Strategy]]:
+    """Return the strategy without one child, and then without each piece of that child."""
+    child = strategy.children()[position]
+    states_population = isinstance(strategy, Part) and strategy.population is not None
+    has_own_members = isinstance(strategy, Operator) and not _is_iteration(child)
+    is_child_sized = (is_sized or _is_iteration(strategy) or states_population) and not has_own_members
+    found = [(name, _replaced(strategy, position, smaller)) for name, smaller in _removals(child, dim, is_child_sized)]
+    without_child = _without(strategy, position)
+    if without_child is not None:
+        found.insert(0, (_name(child), without_child))
+    return found
+
+
+def _is_iteration(strategy: Strategy) -> bool:
+    """Return whether the strategy is one or more stages on one population."""
     return isinstance(strategy, Stages | Layered | Operator)
 
 
+def _without(strategy: Strategy, position: int) -> Strategy | None:
+    """Return the strategy without one child, or None if it cannot do without."""
+    children = strategy.children()
+    rest = children[:position] + children[position + 1 :]
+    is_layer = isinstance(strategy, Layered) and position > 0  # layers have nothing to wrap without the first operator
+    if rest and (isinstance(strategy, Stages | Chain) or is_layer):
+        return _joined(strategy, rest)
+    if isinstance(strategy, Operator):
+        return strategy.without(position)
+    return None
+
+
 def _joined(whole: Strategy, rest: list[Strategy]) -> Strategy:
+    """Return the remaining children, joined as `whole` joins its own."""
     if isinstance(whole, Chain):
-        rest = _sharing(rest, whole)
-    return rest[0] if len(rest) == 1 else attrs.evolve(whole, **{attrs.fields(type(whole))[0].name: tuple(rest)})
+        rest = _with_whole_budget(rest, whole)
+    if len(rest) == 1:
+        return rest[0]
+    children_field = attrs.fields(type(whole))[0].name
+    return attrs.evolve(whole, **{children_field: tuple(rest)})
 
 
-def _sharing(rest: list[Strategy], whole: Chain) -> list[Strategy]:
-    """The parts that remain, with the budget of the whole, or the variant would lose for spending less."""
-    if isinstance(last := rest[-1], Part) and last.evals and last is not whole.parts[-1]:
-        uncapped = attrs.evolve(last, evals=None)
-        rest = [*rest[:-1], last.strategy if uncapped == Part(last.strategy) else uncapped]
+def _with_whole_budget(rest: list[Strategy], whole: Chain) -> list[Strategy]:
+    """Return the remaining parts with the whole chain's budget, or the variant would lose for spending less."""
+    last = rest[-1]
+    if isinstance(last, Part) and last.evals and last is not whole.parts[-1]:
+        rest = [*rest[:-1], _simplified(attrs.evolve(last, evals=None))]
     shares = [share_of(part) or 0 for part in rest]
     if not all(shares):
-        return rest
-    before = [share_of(part) or 0 for part in whole.parts]
-    total = sum(before) if all(before) else 1.0
+        return rest  # a part without a share takes what the others leave
+    shares_before = [share_of(part) or 0 for part in whole.parts]
+    total = sum(shares_before) if all(shares_before) else 1.0
     scaled: list[float | None] = [round(share * total / sum(shares), 6) for share in shares]
     if math.isclose(total, 1):
         scaled[-1] = None
-    parts = [attrs.evolve(cast(Part, part), share=share) for part, share in zip(rest, scaled, strict=True)]
-    return [part.strategy if part == Part(part.strategy) else part for part in parts]
+    return [_simplified(attrs.evolve(cast(Part, part), share=share)) for part, share in zip(rest, scaled, strict=True)]
+
+
+def _simplified(part: Part) -> Strategy:
+    """Return the part, or its bare strategy if it has no setting."""
+    return part.strategy if part == Part(part.strategy) else part
 
 
 def _replaced(strategy: Strategy, position: int, variant: Strategy) -> Strategy:
+    """Return the strategy with `variant` in place of one child."""
     if isinstance(strategy, Chain) and isinstance(variant, Chain):
         variant = Part(variant)
     counter = itertools.count()
@@ -85,5 +113,6 @@ def _replaced(strategy: Strategy, position: int, variant: Strategy) -> Strategy:
 
 
 def _name(strategy: Strategy) -> str:
+    """Return what a piece is called: the names of its innermost operators, or else its spec."""
     leaves = [inner for inner in strategy.walk() if isinstance(inner, Operator) and not inner.children()]
     return "+".join(name_of(type(leaf)) for leaf in leaves) or strategy.spec

@@ -5,12 +5,12 @@ import os
 import platform
 import secrets
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from importlib import metadata
 from typing import Any
 
 from metaopt.registry import DISTRIBUTION, registry
-from metaopt.study.names import counted, listing, some_problems, with_dim
+from metaopt.study.names import with_dim
 from metaopt.study.running.external import ExternalOptimizer
 from metaopt.study.running.hypervolumes import with_hypervolumes
 from metaopt.study.running.locked_folder import LockedFolder, problem_differences
@@ -19,147 +19,183 @@ from metaopt.study.running.record import RunRecord
 from metaopt.study.running.reuse import Reuse, StoredRun
 from metaopt.study.running.rows import RUN_COLUMNS, run_rows, write_csv
 from metaopt.study.running.runner import Runner
+from metaopt.study.wording import counted, listing, problem_listing
 
 FORMAT = 3
 
-RECORDS, RUNS = "runs.jsonl", "runs.csv"
+RECORDS = "runs.jsonl"
+RUNS = "runs.csv"
 _TABLES = ("medians", "summary", "statistics", "success", "wins", "tests", "across", "ablation", "settings")
-_REPORT = (
-    *("report.html", "curves.csv"),
-    *(f"tables/{n}.{end}" for n in _TABLES for end in ("md", "tex")),
-    *(f"figures/{name}.{end}" for name in ("ranks", "targets", "problem-*") for end in ("png", "pdf")),
+_REPORT_PATTERNS = (
+    "report.html",
+    "curves.csv",
+    *(f"tables/{name}.{suffix}" for name in _TABLES for suffix in ("md", "tex")),
+    *(f"figures/{name}.{suffix}" for name in ("ranks", "targets", "problem-*") for suffix in ("png", "pdf")),
 )
 _TABLE_PAUSE = 50  # runs.csv is written again after this many times as long as that took
 _PACKAGES = (DISTRIBUTION, "numpy", "scipy", "scikit-learn", "ioh")
 
 
 class StudyFolder(LockedFolder):
-    """Held by one study at a time. `runs.jsonl` is only ever added to; the other files follow from it."""
+    """The folder of a study. `runs.jsonl` is only ever added to; the other files follow from it."""
 
-    kind, format = "study", FORMAT
+    kind = "study"
+    format = FORMAT
     written = (RECORDS, RUNS, "curves.csv", "report.html", "figures", "tables")
 
     def __init__(self, path: str | os.PathLike[str], plan: Plan) -> None:
         super().__init__(path)
         self.plan = plan
         self.settings = _settings(plan)
-        self.notes: list[str] = []
+        self.notes: list[str] = []  # for the user: which stored runs were taken, and which were not
         self._records: dict[RunKey, RunRecord] = {}
-        self._call = secrets.token_hex(4)
+        self._call = secrets.token_hex(4)  # marks the runs that this call of `compare` adds
         self._table_due = 0.0  # when runs.csv is next written; 0 until the folder is loaded
 
-    def __exit__(self, kind: object, *_: object) -> None:
+    def __exit__(self, error_type: object, *_: object) -> None:
         try:
-            if kind is not None and self._table_due:
+            if error_type is not None and self._table_due:
                 self.write_table()
         finally:
-            super().__exit__(kind)
+            super().__exit__(error_type)
 
     def load(self, runner: Runner, same_objective: bool, retry_failed: bool) -> dict[RunKey, RunRecord]:
         """Take the folder over, and return those of its runs that belong to this plan and still hold."""
-        lines = self._lines()
-        reuse = Reuse(self.plan, lines, runner, same_objective)
-        kept = [line for line in reuse.kept.values() if not (retry_failed and line.record.status == "failed")]
-        self._records = {line.key: line.record for line in kept}
+        reuse = Reuse(self.plan, self._read_runs(), runner, same_objective)
+        kept = list(reuse.kept.values())
+        if retry_failed:
+            kept = [run for run in kept if run.record.status != "failed"]
+        self._records = {run.key: run.record for run in kept}
         self.write_settings()
-        for line in kept:
-            if line.origin != self.plan.origin(line.key):
-                self._append(line._replace(origin=self.plan.origin(line.key), call=line.call or self._call))
+        for run in kept:
+            origin = self.plan.origin(run.key)
+            if run.origin != origin:  # stored again as current, which spares the next call the check
+                self._append(run._replace(origin=origin, call=run.call or self._call))
         if reuse.stale:
             self.remove_report()
-        self._explain(reuse, [line.versions for line in kept])
+        self.notes += self._reuse_notes(reuse)
+        self.notes += self._version_notes(kept)
         self.write_table()
         return dict(self._records)
 
     def store(self, records: Mapping[RunKey, RunRecord]) -> None:
         """Take the folder over, and make these its runs. `write_table` is still to be called."""
-        last = {line.key: (line.origin, repr(line.record.to_dict())) for line in self._lines()}
+        # Records are compared as text, in which NaN equals NaN.
+        stored = {run.key: (run.origin, repr(run.record.to_dict())) for run in self._read_runs()}
         self.write_settings()
         for key, record in records.items():
             self._records[key] = record
-            if last.get(key) != (self.plan.origin(key), repr(record.to_dict())):
-                self._append(StoredRun(key, self.plan.origin(key), self._call, self.settings["versions"], record))
+            if stored.get(key) != (self.plan.origin(key), repr(record.to_dict())):
+                self._append_new(key, record)
 
     def add(self, key: RunKey, record: RunRecord) -> None:
-        self._append(StoredRun(key, self.plan.origin(key), self._call, self.settings["versions"], record))
+        """Save a run that has just ended."""
+        self._append_new(key, record)
         self._records[key] = record
         if time.monotonic() >= self._table_due:
             self.write_table()
 
     def remove_report(self) -> None:
-        """An earlier report, or a part of one, must not pass for current."""
-        with self.guarded():
-            for file in [file for pattern in _REPORT for file in self.path.glob(pattern)]:
+        """Delete the files of an earlier report, which must not pass for current."""
+        with self.reporting_os_errors():
+            files = [file for pattern in _REPORT_PATTERNS for file in self.path.glob(pattern)]
+            for file in files:
                 file.unlink()
 
     def write_table(self, scored: Mapping[RunKey, RunRecord] | None = None) -> None:
-        """`scored` are the runs with their hypervolumes, where those have been worked out already."""
+        """Write `runs.csv`. `scored` are the runs with their hypervolumes, where those are worked out already."""
         started = time.monotonic()
-        rows = run_rows(self.plan, with_hypervolumes(self.plan, self._records) if scored is None else scored)
-        write_csv(self.path / RUNS, [*RUN_COLUMNS, *(name for row in rows for name in row)], rows)
+        if scored is None:
+            scored = with_hypervolumes(self.plan, self._records)
+        rows = run_rows(self.plan, scored)
+        columns = [*RUN_COLUMNS, *(name for row in rows for name in row)]
+        write_csv(self.path / RUNS, columns, rows)
         self._table_due = started + _TABLE_PAUSE * (time.monotonic() - started)
 
     def differences(self, stored: dict[str, Any]) -> Iterator[str]:
+        """Return a phrase for each stored setting that is at odds with this call's, and note the renamed problems."""
         self.settings["renamed"] = _renamed(stored, self.settings)
         return _differences(stored, self.settings)
 
-    def _lines(self) -> list[StoredRun]:
-        lines, renamed = self.read_lines(RECORDS, _stored), self.settings["renamed"]
-        return [
-            one._replace(key=one.key._replace(problem=renamed.get(one.key.problem, one.key.problem))) for one in lines
-        ]
+    def _read_runs(self) -> list[StoredRun]:
+        """Return the lines of `runs.jsonl`, with each problem under its current name."""
+        runs = []
+        for run in self.read_lines(RECORDS, _parse_run):
+            problem = self.settings["renamed"].get(run.key.problem, run.key.problem)
+            runs.append(run._replace(key=run.key._replace(problem=problem)))
+        return runs
 
-    def _append(self, line: StoredRun) -> None:
-        fields = line.key._asdict() | {"origin": line.origin, "call": line.call, "versions": line.versions}
-        self.append_line(RECORDS, fields | {"outcome": line.record.to_dict()})
+    def _append_new(self, key: RunKey, record: RunRecord) -> None:
+        """Add a run to `runs.jsonl` as made by this call."""
+        versions = self.settings["versions"]
+        self._append(StoredRun(key, origin=self.plan.origin(key), call=self._call, versions=versions, record=record))
 
-    def _explain(self, reuse: Reuse, versions: list[dict[str, str]]) -> None:
-        foreign = reuse.foreign
+    def _append(self, run: StoredRun) -> None:
+        fields = {"origin": run.origin, "call": run.call, "versions": run.versions, "outcome": run.record.to_dict()}
+        self.append_line(RECORDS, run.key._asdict() | fields)
+
+    def _reuse_notes(self, reuse: Reuse) -> Iterator[str]:
+        """Yield the sentences that say which stored runs were taken, repeated or left aside."""
         if self._records:
             total = len(self.plan.entries) * len(self.plan.seeds)
-            self.notes.append(f"Took {len(self._records):,} of {counted(total, 'run')} from {self.path}.")
-        causes = {
-            "they come from another release of metaopt, and a sample now comes out otherwise": reuse.outdated,
-            "the strategy's code or options, or the problem's code or values, have changed": reuse.stale
-            - reuse.outdated,
-        }
-        for cause, stale in causes.items():
-            if stale:
-                strategies = listing(sorted({key.strategy for key in stale}))
-                problems = some_problems(sorted({key.problem for key in stale}))
-                self.notes.append(f"Repeated {counted(len(stale), 'run')} of {strategies} on {problems}: {cause}.")
+            yield f"Took {len(self._records):,} of {counted(total, 'run')} from {self.path}."
+        if reuse.outdated:
+            cause = "they come from another release of metaopt, and a sample now comes out otherwise"
+            yield _repeated_note(reuse.outdated, cause)
+        if edited := reuse.stale - reuse.outdated:
+            cause = "the strategy's code or options, or the problem's code or values, have changed"
+            yield _repeated_note(edited, cause)
         if reuse.unconfirmed:
-            problems = some_problems(sorted({key.problem for key in reuse.unconfirmed}))
-            self.notes.append(f"On {problems}, noise hides whether the stored runs would still come out alike.")
-        if foreign:
-            names = listing(sorted({key.strategy for key in foreign}))
-            self.notes.append(f"{RECORDS} also keeps {counted(len(foreign), 'run')} of {names}, not shown here.")
-        now = self.settings["versions"]
-        others = {f"{name} {v}" for then in versions for name, v in then.items() if now.get(name, v) != v}
+            problems = _problems_of(reuse.unconfirmed)
+            yield f"On {problems}, noise hides whether the stored runs would still come out alike."
+        if reuse.unplanned:
+            runs = counted(len(reuse.unplanned), "run")
+            yield f"{RECORDS} also keeps {runs} of {_strategies_of(reuse.unplanned)}, not shown here."
+
+    def _version_notes(self, kept: list[StoredRun]) -> Iterator[str]:
+        """Yield a sentence that names the other versions of packages that these runs were made with, if any."""
+        current = self.settings["versions"]
+        others = set()
+        for run in kept:
+            for package, version in run.versions.items():
+                if package in current and current[package] != version:
+                    others.add(f"{package} {version}")
         if others:
-            self.notes.append(f"Some of the runs taken were made with other versions: {listing(sorted(others))}.")
+            yield f"Some of the runs taken were made with other versions: {listing(sorted(others))}."
 
 
-def _stored(fields: dict[str, Any]) -> StoredRun:
-    key, record = RunKey(*(fields[name] for name in RunKey._fields)), RunRecord(**fields["outcome"])
-    return StoredRun(key, fields["origin"], fields.get("call", ""), fields["versions"], record)
+def _repeated_note(keys: Collection[RunKey], cause: str) -> str:
+    return f"Repeated {counted(len(keys), 'run')} of {_strategies_of(keys)} on {_problems_of(keys)}: {cause}."
+
+
+def _strategies_of(keys: Collection[RunKey]) -> str:
+    return listing(sorted({key.strategy for key in keys}))
+
+
+def _problems_of(keys: Collection[RunKey]) -> str:
+    return problem_listing(sorted({key.problem for key in keys}))
+
+
+def _parse_run(fields: dict[str, Any]) -> StoredRun:
+    """Return the run that a line of `runs.jsonl` holds."""
+    return StoredRun(
+        key=RunKey(fields["strategy"], fields["problem"], fields["seed"]),
+        origin=fields["origin"],
+        call=fields.get("call", ""),
+        versions=fields["versions"],
+        record=RunRecord(**fields["outcome"]),
+    )
 
 
 def _settings(plan: Plan) -> dict[str, Any]:
-    specs: dict[str, dict[str, None]] = {}
-    in_full: dict[str, dict[str, list[str]]] = {}
+    """Return the contents of `study.json`."""
+    specs: dict[str, list[str]] = {}  # of each strategy: one for each form that it takes
+    in_full: dict[str, dict[str, list[str]]] = {}  # of each strategy: the problems that each full spec holds on
     for (name, problem), entry in plan.entries.items():
-        specs.setdefault(name, {})[entry.spec] = None
-        in_full.setdefault(name, {}).setdefault(entry.settings, []).append(problem)
-    outside = {name: entry.strategy for (name, _), entry in plan.entries.items()}.values()
-    libraries = sorted(
-        {library for one in outside if isinstance(one, ExternalOptimizer) for library in one.libraries()}
-    )
-    versions = {"python": platform.python_version()}
-    plugins = sorted({entry.package for kind in ("strategy", "problem") for entry in registry().entries(kind)})
-    for package in dict.fromkeys([*_PACKAGES, *plugins, *libraries]):
-        with contextlib.suppress(metadata.PackageNotFoundError):
-            versions[package] = metadata.version(package)
+        forms = specs.setdefault(name, [])
+        if entry.spec not in forms:
+            forms.append(entry.spec)
+        in_full.setdefault(name, {}).setdefault(entry.full_spec, []).append(problem)
     return {
         "metaopt_study": FORMAT,
         "seed": plan.seeds.start,
@@ -167,30 +203,53 @@ def _settings(plan: Plan) -> dict[str, Any]:
         "max_iters": plan.max_iters,
         "against": plan.control,
         "target": plan.target,
-        "strategies": {name: list(forms) for name, forms in specs.items()},
+        "strategies": specs,
         "in_full": in_full,
-        "problems": {name: terms._asdict() for name, terms in plan.info.items()},
+        "problems": {name: info._asdict() for name, info in plan.info.items()},
         "renamed": {},
-        "versions": versions,
+        "versions": _versions(plan),
     }
 
 
+def _versions(plan: Plan) -> dict[str, str]:
+    """Return the versions of Python, of our dependencies and plugins, and of the external optimisers' libraries."""
+    strategies = {name: entry.strategy for (name, _), entry in plan.entries.items()}
+    libraries: set[str] = set()
+    for strategy in strategies.values():
+        if isinstance(strategy, ExternalOptimizer):
+            libraries |= strategy.libraries()
+    plugins = {entry.package for kind in ("strategy", "problem") for entry in registry().entries(kind)}
+    versions = {"python": platform.python_version()}
+    for package in dict.fromkeys([*_PACKAGES, *sorted(plugins), *sorted(libraries)]):
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    return versions
+
+
 def _renamed(stored: dict[str, Any], asked: dict[str, Any]) -> dict[str, str]:
-    """A study that gains a second dimension names its problems anew, and their stored runs follow."""
-    names = {name: with_dim(name, terms["dim"]) for name, terms in stored["problems"].items()}
-    now = {old: new for old, new in names.items() if old not in asked["problems"] and new in asked["problems"]}
-    return {old: new for old, new in (stored.get("renamed", {}) | now).items() if old not in asked["problems"]}
+    """Return the current names of renamed problems, by their stored names.
+
+    A study that gains a second dimension names its problems anew, and their stored runs follow.
+    """
+    renamed_here = {}
+    for old, info in stored["problems"].items():
+        new = with_dim(old, info["dim"])
+        if new in asked["problems"]:
+            renamed_here[old] = new
+    renamed = stored.get("renamed", {}) | renamed_here
+    return {old: new for old, new in renamed.items() if old not in asked["problems"]}
 
 
 def _differences(stored: dict[str, Any], asked: dict[str, Any]) -> Iterator[str]:
-    """What keeps two studies apart. A study may gain runs and problems, and change its strategies."""
+    """Yield what keeps two studies apart. A study may gain runs and problems, and change its strategies."""
     for setting in ("seed", "max_iters"):
         if stored[setting] != asked[setting]:
             yield f"{setting} is {stored[setting]} there and {asked[setting]} here"
     if stored["runs"] > asked["runs"]:
         yield f"runs is {stored['runs']} there and only {asked['runs']} here"
     for problem, there in stored["problems"].items():
-        here = asked["problems"].get(asked["renamed"].get(problem, problem))
+        current_name = asked["renamed"].get(problem, problem)
+        here = asked["problems"].get(current_name)
         if here is None:
             yield f"the problem {problem} is there and not here"
         else:

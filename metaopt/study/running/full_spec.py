@@ -8,41 +8,48 @@ from metaopt.study.running.external import ExternalOptimizer
 
 
 def with_populations(strategy: Strategy, dim: int) -> Strategy:
-    """An equal search in which each part states the members that it starts with."""
+    """Return an equal search in which each part states the members that it starts with."""
     if isinstance(strategy, Part) and strategy.population is not None:
         return strategy
-    if isinstance(strategy, Part) and _shares_one(strategy.strategy):
+    if isinstance(strategy, Part) and _has_one_population(strategy.strategy):
         return attrs.evolve(strategy, population=population_of(strategy.strategy, dim))
-    if _shares_one(strategy):
+    if _has_one_population(strategy):
         return Part(strategy, population=population_of(strategy, dim))
-    if isinstance(strategy, Stages | Layered | Operator) and not getattr(strategy, "side_by_side", False):
+    if isinstance(strategy, Stages | Layered | Operator) and not _is_islands(strategy):
+        # A population stated around islands would be each island's, so only the islands state theirs.
         return strategy.map(lambda inner: with_populations(inner, dim) if _has_islands(inner) else inner)
     return strategy.map(lambda inner: with_populations(inner, dim))
 
 
 def populations(strategy: Strategy) -> list[int]:
-    """Those that it states, in reading order. One further out overrides those inside."""
+    """Return the populations that a strategy states, in reading order. One further out overrides those inside."""
     if isinstance(strategy, Part) and strategy.population is not None:
         return [strategy.population]
     return [size for inner in strategy.children() for size in populations(inner)]
 
 
-def with_defaults(value: object) -> str:
-    """A spec that also writes the options that are at their defaults."""
-    if isinstance(value, Stages | Layered | Chain):
-        joint = " + " if isinstance(value, Stages) else " @ " if isinstance(value, Layered) else " >> "
-        return joint.join(map(with_defaults, value.children()))
+def spec_with_defaults(value: object) -> str:
+    """Return a spec that also writes the options that are at their defaults."""
+    for kind, sign in ((Stages, " + "), (Layered, " @ "), (Chain, " >> ")):
+        if isinstance(value, kind):
+            return sign.join(map(spec_with_defaults, value.children()))
     if isinstance(value, ExternalOptimizer):
         return value.spec
-    if not isinstance(value, Component):
-        return repr(value)
-    return write_call(value, with_defaults, lambda option, _: option is not None or not isinstance(value, Part))
+    if isinstance(value, Part):  # a limit that it does not have is no setting
+        return write_call(value, spec_with_defaults, shows=lambda option, default: option is not None)
+    if isinstance(value, Component):
+        return write_call(value, spec_with_defaults, shows=lambda option, default: True)
+    return repr(value)
 
 
-def _shares_one(strategy: Strategy) -> bool:
+def _has_one_population(strategy: Strategy) -> bool:
     return isinstance(strategy, Stages | Layered | Operator) and not _has_islands(strategy)
 
 
 def _has_islands(strategy: Strategy) -> bool:
-    """A population stated around islands would be each island's."""
-    return any(getattr(inner, "side_by_side", False) for inner in strategy.walk())
+    return any(_is_islands(inner) for inner in strategy.walk())
+
+
+def _is_islands(strategy: Strategy) -> bool:
+    """Return whether the strategies directly inside this one each have a population of their own."""
+    return getattr(strategy, "side_by_side", False)

@@ -8,30 +8,46 @@ import numpy as np
 
 from metaopt.study.running.plan import Plan, RunKey
 from metaopt.study.running.record import RunRecord
+from metaopt.toolkit.arrays import Array
 from metaopt.toolkit.fronts import hypervolume, without_strays
 
 
 def with_hypervolumes(plan: Plan, records: Mapping[RunKey, RunRecord]) -> Mapping[RunKey, RunRecord]:
-    """All runs on one instance share a scale: from the ideal to the nadir of the front of all their points."""
-    groups: dict[tuple[str, int | None], list[RunKey]] = defaultdict(list)
+    """Return the records, with hypervolumes as the value and the history of those that have fronts.
+
+    All runs on one instance share a scale: from the ideal to the nadir of the front of all their points.
+    """
+    by_instance: dict[tuple[str, int | None], list[RunKey]] = defaultdict(list)
     for key, record in records.items():
-        if record.fronts and key.problem in plan.builders and (key.strategy, key.problem) in plan.entries:
-            groups[key.problem, key.seed if plan.builders[key.problem].varies else None].append(key)
-    if not groups:
+        if record.fronts and (key.strategy, key.problem) in plan.entries:
+            instance = key.seed if plan.builders[key.problem].varies else None
+            by_instance[key.problem, instance].append(key)
+    if not by_instance:
         return records
+    scored = dict(records)
+    for keys in by_instance.values():
+        reference = _reference_front([records[key] for key in keys])
+        for key in keys:
+            scored[key] = _scored(records[key], reference)
+    return scored
+
+
+def _reference_front(records: list[RunRecord]) -> Array:
+    """Return the points that set the scale: the joint front of these runs' final fronts."""
     import moocore
 
-    scored = dict(records)
-    for keys in groups.values():
-        found = np.vstack([records[key].fronts[-1][1] for key in keys])
-        best = without_strays(moocore.filter_dominated(found))
-        # Where the front has no extent, the other points give the unit.
-        best = np.vstack([best, np.where(np.ptp(best, axis=0) > 0, best[0], found.max(axis=0))])
-        for key in keys:
-            spent, volumes = np.array([(at, hypervolume(np.array(front), best)) for at, front in records[key].fronts]).T
-            # The earlier fronts are thinner, but the true curve never falls and ends at its highest.
-            curve = np.minimum(np.maximum.accumulate(volumes), volumes[-1])
-            scored[key] = attrs.evolve(
-                records[key], fun=float(volumes[-1]), history=np.column_stack([spent, curve]), iterations=()
-            )
-    return scored
+    final_fronts = [record.fronts[-1][1] for record in records]
+    points = np.vstack(final_fronts)
+    front = without_strays(moocore.filter_dominated(points))
+    # Where the front has no extent, the other points give the unit.
+    has_extent = np.ptp(front, axis=0) > 0
+    return np.vstack([front, np.where(has_extent, front[0], points.max(axis=0))])
+
+
+def _scored(record: RunRecord, reference: Array) -> RunRecord:
+    """Return the record with the hypervolumes of its fronts as its history, and the last as its value."""
+    spent = [nfev for nfev, _ in record.fronts]
+    volumes = np.array([hypervolume(np.array(front), reference) for _, front in record.fronts], dtype=float)
+    # The earlier fronts are thinner, but the true curve never falls and ends at its highest.
+    curve = np.minimum(np.maximum.accumulate(volumes), volumes[-1])
+    return attrs.evolve(record, fun=float(volumes[-1]), history=np.column_stack([spent, curve]), iterations=())

@@ -9,28 +9,28 @@ import numpy as np
 
 from metaopt.engine.budget import EVALS_PER_DIM, Budget
 from metaopt.engine.settings import Settings
-from metaopt.errors import UsageError, shorten, unknown
+from metaopt.errors import UsageError
 from metaopt.problem.constraints import Constraints
 from metaopt.problem.space import Space
 from metaopt.problem.statement import Problem
-from metaopt.specs import parse_strategy
 from metaopt.strategy.algebra import Strategy
-from metaopt.study.names import callable_text, function_name, named_items, unique
+from metaopt.study.names import by_unique_name
 from metaopt.study.running.ablation import variants
 from metaopt.study.running.digests import problem_digest, release, strategy_digest
-from metaopt.study.running.external import ExternalOptimizer, is_external_optimizer
-from metaopt.study.running.full_spec import populations, with_defaults, with_populations
-from metaopt.study.running.problems import ProblemBuilder, problem_builders, read_dims
-from metaopt.study.running.record import PlannedRun
+from metaopt.study.running.external import ExternalOptimizer
+from metaopt.study.running.full_spec import populations, spec_with_defaults, with_populations
+from metaopt.study.running.planned_run import PlannedRun
+from metaopt.study.running.problems import ProblemBuilder, has_usable_optimum, problem_builders, read_dims
+from metaopt.study.running.strategies import find_name, read_ablate, read_strategies, with_baseline
 from metaopt.toolkit import check_integer, check_number
 
-BASELINE = "random"
 MAX_RUNS = 10_000
 MAX_STRATEGIES = 50
+_NEAR_CENTRE = 0.01  # of a variable's range
 
 
 class RunKey(NamedTuple):
-    """Which run."""
+    """What identifies a run of a study."""
 
     strategy: str
     problem: str
@@ -38,7 +38,7 @@ class RunKey(NamedTuple):
 
 
 class ProblemInfo(NamedTuple):
-    """What all runs on one problem have in common."""
+    """What all runs on one problem have in common. The names of the fields are keys of the stored settings."""
 
     dim: int
     max_evals: int | None
@@ -52,31 +52,46 @@ class ProblemInfo(NamedTuple):
     fixed: bool = False  # the optimum is known to lie at one place in every run
 
     @property
+    def sign(self) -> int:
+        """The factor on a value that makes less better."""
+        return -1 if self.maximize else 1
+
+    @property
     def measure(self) -> str:
-        return "hypervolume" if self.objectives > 1 else "error" if self.has_optimum else "value"
+        """What a run's result is called."""
+        if self.objectives > 1:
+            return "hypervolume"
+        return "error" if self.has_optimum else "value"
+
+    @property
+    def higher_is_better(self) -> bool:
+        """Whether a run's result is better for being higher. An error never is."""
+        return self.maximize and not self.has_optimum
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class Entry:
     """One strategy on one problem."""
 
     strategy: Strategy
-    spec: str  # spelled out, as it runs on this problem
-    source: str  # a fingerprint of its code
-    settings: str  # a spec with every option and population
+    spec: str  # of the form that it takes on this problem
+    digest: str  # of its code
+    full_spec: str  # with every option and population
     populations: list[int]  # that its parts start with
-    unseen: list[str]  # what the problem offers that this entrant is not given
+    withheld: list[str]  # what the problem offers that this strategy is not given
     has_margin: bool  # it is shown the constraints a little tighter than they are
     hybrid: str | None = None  # of an ablated variant, the strategy that it came from
     stage: str | None = None  # and what it lacks
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class Plan:
+    """The strategies, problems and seeds of a study."""
+
     strategies: list[str]  # without the ablated variants
-    builders: dict[str, ProblemBuilder]
+    builders: dict[str, ProblemBuilder]  # by problem, as are the next two
     info: dict[str, ProblemInfo]
-    problem_digests: dict[str, str]  # a fingerprint of each problem's code
+    problem_digests: dict[str, str]
     entries: dict[tuple[str, str], Entry]  # by strategy and problem
     seeds: range
     max_iters: int | None
@@ -90,79 +105,104 @@ class Plan:
         return list(self.builders)
 
     def runs(self) -> Iterator[RunKey]:
-        """Every run, by problem, then strategy, then seed."""
-        return (RunKey(*names, seed) for names in self.entries for seed in self.seeds)
+        """Yield every run, by problem, then strategy, then seed."""
+        for strategy, problem in self.entries:
+            for seed in self.seeds:
+                yield RunKey(strategy, problem, seed)
 
     def target_on(self, problem: str) -> float | None:
-        """The target is an error if any optimum is known, and then says nothing of the other problems' values."""
-        is_an_error = any(terms.has_optimum for terms in self.info.values())
-        return self.target if self.info[problem].has_optimum == is_an_error else None
+        """Return the user's target if it applies to this problem.
+
+        It is an error if any optimum is known, and then says nothing of the other problems' values.
+        """
+        is_an_error = any(info.has_optimum for info in self.info.values())
+        if is_an_error and not self.info[problem].has_optimum:
+            return None
+        return self.target
 
     def entry(self, key: RunKey) -> Entry:
         return self.entries[key.strategy, key.problem]
 
     def origin(self, key: RunKey) -> dict[str, str]:
-        """What a stored run must have come from to count as this one."""
+        """Return what a stored run must have come from to count as this one."""
         entry = self.entry(key)
         return {
             "spec": entry.spec,
-            "strategy": entry.source,
+            "strategy": entry.digest,
             "problem": self.problem_digests[key.problem],
             "release": release(),
         }
 
     def planned(self, key: RunKey) -> PlannedRun:
-        build, terms = self.builders[key.problem].build, self.info[key.problem]
-        return PlannedRun(build, self.entry(key).strategy, key.seed, terms.max_evals, self.max_iters)
+        """Return the task that does this run."""
+        return PlannedRun(
+            build=self.builders[key.problem].build,
+            strategy=self.entry(key).strategy,
+            seed=key.seed,
+            max_evals=self.info[key.problem].max_evals,
+            max_iters=self.max_iters,
+        )
 
 
 def make_plan(
     strategies: Any,
     problems: Any,
-    dim: int | Sequence[int] | None,
+    *,
     runs: int,
     seed: int,
     budget: Budget,
-    baseline: bool,
-    ablate: bool | str | Sequence[str],
+    dim: int | Sequence[int] | None = None,
+    baseline: bool = False,
+    ablate: bool | str | Sequence[str] = False,
     against: str | None = None,
     target: float | None = None,
 ) -> Plan:
+    """Check the arguments of `compare`, and return the plan that they describe."""
     seed = check_integer("seed", seed, at_least=0)
-    seeds = range(seed, seed + check_integer("runs", runs, at_least=1, at_most=MAX_RUNS))
-    named = _read_strategies(strategies)
-    chosen = _with_baseline(named) if baseline else named
+    runs = check_integer("runs", runs, at_least=1, at_most=MAX_RUNS)
+    named = read_strategies(strategies)
+    chosen = with_baseline(named) if baseline else named
     if len(chosen) > MAX_STRATEGIES:
         raise UsageError(f"a study may have at most {MAX_STRATEGIES} strategies, got {len(chosen)}")
-    control = None if against is None else _one_of(chosen, "against", against)
-    ablated = _ablated(ablate, chosen, [control] if control in named else list(named))
+    control = None if against is None else find_name(chosen, "against", against)
+    ablated = read_ablate(ablate, chosen, default=[control] if control in named else list(named))
     dims = read_dims(dim)
-    subjects = problem_builders(problems, dims, seed)
-    terms, sources, entries = {}, {}, {}
-    for subject in subjects:
-        problem = subject.build(seed)
+    builders = problem_builders(problems, dims, seed)
+
+    info = {}
+    digests = {}
+    entries = {}
+    for problem_name, builder in builders.items():
+        problem = builder.build(seed)
         settings = settings_for(problem)
-        space, constraints = settings.space, settings.constraints
-        sources[subject.name] = problem_digest(subject, problem, constraints)
-        default = problem.max_evals or EVALS_PER_DIM * space.dim
-        limits = budget.checked(default)
-        terms[subject.name] = _terms(subject, problem, space, limits)
-        for name, strategy in chosen.items():
-            if isinstance(strategy, ExternalOptimizer):
-                strategy.check(name, subject.name, problem, constraints, limits)
+        digests[problem_name] = problem_digest(builder, problem, settings.constraints)
+        limits = budget.checked(problem.max_evals or EVALS_PER_DIM * settings.space.dim)
+        info[problem_name] = _problem_info(builder, problem, settings.space, limits)
+        _check_external_optimizers(chosen, problem_name, problem, settings.constraints, limits)
         for name, entry in _entries(chosen, problem, settings, limits, ablated).items():
-            entries[name, subject.name] = entry
-    for one in dims:
-        if not any("dim" in s.options or terms[s.name].dim == one for s in subjects):
-            raise UsageError(f"dim={one} would apply to none of these problems: each has its own number of variables")
+            entries[name, problem_name] = entry
+
+    _check_dims_apply(dims, builders, info)
     if target is not None:
-        target = check_number("target", target, at_least=0 if any(t.has_optimum for t in terms.values()) else None)
-    by_name = {subject.name: subject for subject in subjects}
-    return Plan(list(chosen), by_name, terms, sources, entries, seeds, limits.max_iters, ablated, control, target, dims)
+        is_an_error = any(one.has_optimum for one in info.values())
+        target = check_number("target", target, at_least=0 if is_an_error else None)
+    return Plan(
+        strategies=list(chosen),
+        builders=builders,
+        info=info,
+        problem_digests=digests,
+        entries=entries,
+        seeds=range(seed, seed + runs),
+        max_iters=limits.max_iters,  # the same on every problem
+        ablated=ablated,
+        control=control,
+        target=target,
+        dims=dims,
+    )
 
 
 def settings_for(problem: Problem) -> Settings:
-    """Of any run on this problem, for a strategy to take its form by."""
+    """Return the settings of any run on this problem, for a strategy to take its form by."""
     space = Space(problem.bounds, problem.integrality, region=problem.region)
     constraints = Constraints(problem.constraints, space, limits=problem.limits)
     return Settings(
@@ -176,81 +216,82 @@ def settings_for(problem: Problem) -> Settings:
     )
 
 
-def _read_strategies(strategies: Any) -> dict[str, Strategy]:
-    named: list[tuple[str, Strategy]] = []
-    strategy: Strategy
-    for label, item in named_items("strategy", strategies):
-        if is_external_optimizer(item):
-            strategy, name = ExternalOptimizer(item), callable_text(item)
-        elif callable(item) and not isinstance(item, type | Strategy):
-            raise UsageError(
-                f"expected a strategy, got the function {function_name(item)}; call it if it builds one, "
-                "or if it is an optimiser let it take (fun, bounds, max_evals, seed)"
-            )
-        else:
-            strategy, name = parse_strategy(item), " ".join(str(item).split())
-        named.append((name if label is None else label, strategy))
-    return unique("strategy", named)
+def _check_external_optimizers(
+    strategies: dict[str, Strategy], problem_name: str, problem: Problem, constraints: Constraints, budget: Budget
+) -> None:
+    """Refuse an external optimiser that could not be compared fairly on this problem."""
+    for name, strategy in strategies.items():
+        if isinstance(strategy, ExternalOptimizer):
+            reason = strategy.unfairness(problem, constraints, budget)
+            if reason is not None:
+                raise UsageError(f"the outside optimiser {name!r} cannot run on {problem_name}: {reason}")
 
 
-def _with_baseline(named: dict[str, Strategy]) -> dict[str, Strategy]:
-    baseline = parse_strategy(BASELINE)
-    return named if baseline in named.values() else unique("strategy", [*named.items(), (BASELINE, baseline)])
+def _check_dims_apply(dims: Sequence[int], builders: dict[str, ProblemBuilder], info: dict[str, ProblemInfo]) -> None:
+    """Refuse a number of variables that no problem takes or has."""
+    for dim in dims:
+        applies = any("dim" in builder.options or info[name].dim == dim for name, builder in builders.items())
+        if not applies:
+            raise UsageError(f"dim={dim} would apply to none of these problems: each has its own number of variables")
 
 
-def _one_of(chosen: dict[str, Strategy], option: str, name: Any) -> str:
-    if not isinstance(name, str):
-        raise UsageError(f"{option} takes the name of one of the study's strategies, got {shorten(name)}")
-    for known in (name, " ".join(name.split())):
-        if known in chosen:
-            return known
-    raise unknown(f"strategy for {option}", name, chosen)
-
-
-def _ablated(ablate: Any, chosen: dict[str, Strategy], asked_about: list[str]) -> list[str]:
-    if isinstance(ablate, bool | np.bool_):
-        return asked_about if ablate else []
-    names = ablate if isinstance(ablate, list | tuple) else [ablate]
-    return list(dict.fromkeys(_one_of(chosen, "ablate", name) for name in names))
-
-
-def _terms(subject: ProblemBuilder, problem: Problem, space: Space, budget: Budget) -> ProblemInfo:
-    low, high, best = space.low, space.high, np.asarray(problem.optimum_x)
-    centred = best.shape == low.shape and bool((abs(best - (low + high) / 2) <= 0.01 * (high - low)).all())
+def _problem_info(builder: ProblemBuilder, problem: Problem, space: Space, budget: Budget) -> ProblemInfo:
+    """Return what the runs on a problem have in common, as its first instance shows it."""
+    low, high = space.low, space.high
+    optimum_x = np.asarray(problem.optimum_x)
+    is_located = optimum_x.shape == low.shape
+    is_centred = is_located and bool((abs(optimum_x - (low + high) / 2) <= _NEAR_CENTRE * (high - low)).all())
+    has_instances = "instance" in builder.options
     return ProblemInfo(
         dim=len(low),
         max_evals=budget.max_evals,
-        maximize=bool(problem.maximize) or problem.goals.several,
-        has_optimum=problem.optimum is not None
-        and not problem.noisy
-        and not problem.goals.several,  # an estimate may lie beyond it
+        maximize=bool(problem.maximize) or problem.goals.several,  # a hypervolume is maximised
+        has_optimum=has_usable_optimum(problem),
         bounds=hashlib.sha256(np.array([low, high], "<f8").tobytes()).hexdigest()[:16],
         objectives=len(problem.goals.maximize),
-        moves="instance" in subject.options,
-        centred=centred and "instance" not in subject.options,
+        moves=has_instances,
+        centred=is_centred and not has_instances,
         noisy=bool(problem.noisy),
-        fixed=best.shape == low.shape and not subject.varies,
+        fixed=is_located and not builder.varies,
     )
 
 
 def _entries(
-    chosen: dict[str, Strategy], problem: Problem, settings: Settings, budget: Budget, ablated: list[str]
+    strategies: dict[str, Strategy], problem: Problem, settings: Settings, budget: Budget, ablated: list[str]
 ) -> dict[str, Entry]:
-    resolved = {name: settings._replace(strategy=strategy).resolve(budget) for name, strategy in chosen.items()}
+    """Return the entries on one problem by name: the strategies, and then the variants of those that are ablated."""
+    forms = {name: settings._replace(strategy=strategy).resolve(budget) for name, strategy in strategies.items()}
     dim = max(settings.space.box.dim, 1)
-    offers = {"the region where the search starts": problem.region is not None, "gradients": problem.has_gradient}
-    offers["the residuals"] = problem.residuals
 
-    def entrant(strategy: Strategy, form: Strategy, *lineage: str) -> Entry:
-        unseen = [what for what, is_offered in offers.items() if is_offered and isinstance(form, ExternalOptimizer)]
+    def entry(strategy: Strategy, form: Strategy, hybrid: str | None = None, stage: str | None = None) -> Entry:
+        is_external = isinstance(form, ExternalOptimizer)
         sized = with_populations(form, dim)
-        source, has_margin = strategy_digest(form), isinstance(form, ExternalOptimizer) and bool(settings.constraints)
         return Entry(
-            strategy, form.spec, source, with_defaults(sized), populations(sized), unseen, has_margin, *lineage
+            strategy=strategy,
+            spec=form.spec,
+            digest=strategy_digest(form),
+            full_spec=spec_with_defaults(sized),
+            populations=populations(sized),
+            withheld=_extras_of(problem) if is_external else [],
+            has_margin=is_external and bool(settings.constraints),
+            hybrid=hybrid,
+            stage=stage,
         )
 
-    entries = [(name, entrant(chosen[name], form)) for name, form in resolved.items()]
+    entries = [(name, entry(strategies[name], form)) for name, form in forms.items()]
     for name in ablated:
-        for stage, variant in variants(resolved[name], dim).items():
-            entries.append((f"{name} without {stage}", entrant(variant, variant, name, stage)))
-    return unique("strategy", entries)
+        for stage, variant in variants(forms[name], dim).items():
+            entries.append((f"{name} without {stage}", entry(variant, variant, hybrid=name, stage=stage)))
+    return by_unique_name("strategy", entries)
+
+
+def _extras_of(problem: Problem) -> list[str]:
+    """Return, in words, what the problem offers that an external optimiser has no way to take."""
+    extras = []
+    if problem.region is not None:
+        extras.append("the region where the search starts")
+    if problem.has_gradient:
+        extras.append("gradients")
+    if problem.residuals:
+        extras.append("the residuals")
+    return extras

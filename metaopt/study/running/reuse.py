@@ -23,141 +23,182 @@ from metaopt.problem.objective import Objective
 from metaopt.problem.space import Space
 from metaopt.problem.statement import Problem
 from metaopt.result import plain
+from metaopt.strategy.algebra import Strategy
 from metaopt.study.running.digests import release
 from metaopt.study.running.external import ExternalOptimizer
 from metaopt.study.running.plan import Plan, RunKey
-from metaopt.study.running.record import LOST, RunRecord
+from metaopt.study.running.record import PROCESS_DIED, RunRecord
 from metaopt.study.running.runner import Runner
 
-_CHANCE = 10  # of so many checks under noise, one may miss by chance
+_CHECKS_PER_MISS = 10  # of so many checks under noise, one may miss by chance
 
 
 class StoredRun(NamedTuple):
     """A line of `runs.jsonl`."""
 
     key: RunKey
-    origin: dict[str, str]
+    origin: dict[str, str]  # see `Plan.origin`
     call: str  # the same for runs that saw the same objective
     versions: dict[str, str]
     record: RunRecord
 
+    @property
+    def release(self) -> str | None:
+        """The digest of the release of metaopt that made it. Format 1 has none."""
+        return self.origin.get("release")
+
+    @property
+    def problem_and_release(self) -> tuple[str, str | None]:
+        """What it shares with the runs that a differing sample refutes along with it."""
+        return self.key.problem, self.release
+
 
 class Reuse:
-    def __init__(self, plan: Plan, lines: Collection[StoredRun], runner: Runner, same_objective: bool) -> None:
-        self._plan, self._runner = plan, runner
-        self.kept: dict[RunKey, StoredRun] = {}
-        self.foreign: set[RunKey] = set()  # no part of this plan
-        self.unconfirmed: set[RunKey] = set()  # kept, although noise hides whether they still hold
-        self._refuted = _refuted_releases(lines)
-        wanted, seen = set(plan.runs()), {}
-        for line in lines:
-            if line.key not in wanted:
-                self.foreign.add(line.key)
-                continue
-            seen[line.key] = line
-            if _same_code(line.origin, plan.origin(line.key), same_objective):
-                self.kept[line.key] = line
-        if not same_objective:
-            self._ask_objectives()
-        self._repeat_samples()
-        self.kept = {key: line for key, line in self.kept.items() if _made_by(line) not in self._refuted}
-        self._recover_points()
-        self.stale = seen.keys() - self.kept.keys()
-        self.outdated = {key for key in self.stale if _made_by(seen[key]) in self._refuted}
+    """The stored runs, sorted into those that a plan can take and those that it cannot. Making one does the checks."""
 
-    def _ask_objectives(self) -> None:
-        """Check one run of each call on each problem, and on each of its instances."""
-        tasks: dict[tuple[str, str, int | None], Callable[[], Finding]] = {}
-        for key, line in self.kept.items():
-            subject = self._plan.builders[key.problem]
-            if line.record.probes:
-                instance = key.seed if subject.varies else None
-                task = functools.partial(_recheck, subject.build, key.seed, line.record.probes)
-                tasks.setdefault((key.problem, line.call, instance), task)
-        kinds = defaultdict(list)
-        for (problem, call, _), finding in self._runner.results(tasks).items():
+    def __init__(self, plan: Plan, runs: Collection[StoredRun], runner: Runner, same_objective: bool) -> None:
+        self._plan = plan
+        self._runner = runner
+        self._refuted = _refuted_releases(runs)  # pairs of a problem and a release
+        planned = set(plan.runs())
+        latest = {run.key: run for run in runs if run.key in planned}
+        self.unplanned = {run.key for run in runs} - planned
+        self.unconfirmed: set[RunKey] = set()  # kept, although noise hides whether they still hold
+        self.kept = {
+            run.key: run
+            for run in runs
+            if run.key in planned and _same_code(run.origin, plan.origin(run.key), same_objective)
+        }
+        if not same_objective:
+            self._drop_changed_objectives()
+        self._repeat_samples()
+        self.kept = {key: run for key, run in self.kept.items() if run.problem_and_release not in self._refuted}
+        self._recover_answers()
+        self.stale = latest.keys() - self.kept.keys()  # to be run again
+        self.outdated = {key for key in self.stale if latest[key].problem_and_release in self._refuted}
+
+    def _drop_changed_objectives(self) -> None:
+        """Drop the runs that saw another objective, as their probes show when they are evaluated again."""
+        findings = defaultdict(list)
+        for (problem, call, _), finding in self._runner.results(self._recheck_tasks()).items():
             if finding is None or finding.kind == "failed":
                 cause = "a recorded point now kills its process" if finding is None else finding.detail
                 raise UsageError(
                     f"cannot tell whether the stored runs on {problem} still hold: {cause}; "
                     "mend that, or if they do hold, give same_objective=True (--same-objective)"
                 )
-            kinds[problem, call].append(finding.kind)
-        changed = {
-            group
-            for group, found in kinds.items()
-            if "changed" in found or found.count("beyond noise") > len(found) // _CHANCE
-        }
-        self.kept = {key: line for key, line in self.kept.items() if (key.problem, line.call) not in changed}
+            findings[problem, call].append(finding.kind)
+        changed = set()
+        for group, kinds in findings.items():
+            misses_by_chance = len(kinds) // _CHECKS_PER_MISS
+            if "changed" in kinds or kinds.count("beyond noise") > misses_by_chance:
+                changed.add(group)
+        self.kept = {key: run for key, run in self.kept.items() if (key.problem, run.call) not in changed}
+
+    def _recheck_tasks(self) -> dict[tuple[str, str, int | None], Callable[[], Finding]]:
+        """Return a task for each problem, call and instance, which evaluates the probes of one of its runs."""
+        tasks: dict[tuple[str, str, int | None], Callable[[], Finding]] = {}
+        for key, run in self.kept.items():
+            if run.record.probes:
+                builder = self._plan.builders[key.problem]
+                instance = key.seed if builder.varies else None
+                task = functools.partial(_recheck, builder.build, key.seed, run.record.probes)
+                tasks.setdefault((key.problem, run.call, instance), task)
+        return tasks
 
     def _repeat_samples(self) -> None:
-        groups: dict[object, list[StoredRun]] = defaultdict(list)
-        for key, line in self.kept.items():
-            parts = self._plan.entry(key).strategy.walk()
-            is_own = any(isinstance(part, ExternalOptimizer) or is_own_module(type(part).__module__) for part in parts)
-            if is_own or line.origin.get("release") != release():
-                groups[key.strategy, key.problem, line.call, *line.origin.values()].append(line)
-        samples = {min(lines, key=lambda line: line.record.status == "failed").key: lines for lines in groups.values()}
-        again = self._runner.results({key: self._plan.planned(key) for key in samples})
-        differing = {key for key in samples if not _alike(again[key], self.kept[key].record)}
+        """Repeat one run of each group that digests cannot vouch for, and drop the group if that one differs."""
+        groups = self._groups_by_sample()
+        repeats = self._runner.results({key: self._plan.planned(key) for key in groups})
+        differing = {key for key in groups if not _alike(repeats[key], self.kept[key].record)}
         # If two new runs differ too, that is noise.
-        unknown = {(key, 2): self._plan.planned(key) for key in differing}
-        noisy = {key for (key, _), record in self._runner.results(unknown).items() if not _alike(record, again[key])}
-        for key, lines in samples.items():
-            old, new = self.kept[key].record, again[key] or LOST
-            if key in differing - noisy and lines[0].origin.get("release") != release():
-                self._refuted.add(_made_by(lines[0]))
-            for line in lines:
-                del self.kept[line.key]
-                if key not in differing or key in noisy:
-                    optimum = new.optimum if line.record.optimum == old.optimum else line.record.optimum
-                    probes = line.record.probes or (new.probes if line.key == key else [])
-                    self.kept[line.key] = line._replace(
-                        record=attrs.evolve(line.record, optimum=optimum, probes=probes)
-                    )
-                    self.unconfirmed.update([line.key] * (key in noisy))
+        second_repeats = self._runner.results({(key, 2): self._plan.planned(key) for key in differing})
+        noisy = {key for (key, _), record in second_repeats.items() if not _alike(record, repeats[key])}
+        for key, group in groups.items():
+            sample = self.kept[key]
+            for run in group:
+                del self.kept[run.key]
+            if key in differing and key not in noisy:
+                if sample.release != release():
+                    self._refuted.add(sample.problem_and_release)
+                continue
+            for run in group:
+                self.kept[run.key] = _refreshed(run, sample, repeats[key] or PROCESS_DIED)
+                if key in noisy:
+                    self.unconfirmed.add(run.key)
 
-    def _recover_points(self) -> None:
-        """Format 2 has no `x`, but where the answer is the best point seen, that is a run's first probe."""
+    def _groups_by_sample(self) -> dict[RunKey, list[StoredRun]]:
+        """Return the groups of runs of the user's code or of another release, each by the run that answers for it."""
+        groups: dict[object, list[StoredRun]] = defaultdict(list)
+        for key, run in self.kept.items():
+            if _has_user_code(self._plan.entry(key).strategy) or run.release != release():
+                groups[key.strategy, key.problem, run.call, *run.origin.values()].append(run)
+        by_sample = {}
+        for group in groups.values():
+            sample = next((run for run in group if run.record.status != "failed"), group[0])
+            by_sample[sample.key] = group
+        return by_sample
+
+    def _recover_answers(self) -> None:
+        """Fill in `x`, which format 2 lacks. Where the answer is the best point seen, it is a run's first probe."""
         spaces: dict[str, Space] = {}
-        for key, line in self.kept.items():
-            terms, record = self._plan.info[key.problem], line.record
-            if record.x is None and record.probes and not terms.noisy and terms.objectives == 1:
+        for key, run in self.kept.items():
+            info = self._plan.info[key.problem]
+            answers_with_best_point = not info.noisy and info.objectives == 1
+            if run.record.x is None and run.record.probes and answers_with_best_point:
                 if key.problem not in spaces:
                     problem = self._plan.builders[key.problem].build(key.seed)
                     spaces[key.problem] = Space(problem.bounds, problem.integrality)
-                x = plain(spaces[key.problem].present(np.array(record.probes[0].x)))
-                self.kept[key] = line._replace(record=attrs.evolve(record, x=x))
+                x = plain(spaces[key.problem].present(np.array(run.record.probes[0].x)))
+                self.kept[key] = run._replace(record=attrs.evolve(run.record, x=x))
 
 
-def _made_by(line: StoredRun) -> tuple[str, str | None]:
-    return line.key.problem, line.origin.get("release")
+def _has_user_code(strategy: Strategy) -> bool:
+    """Return whether the strategy is an external optimiser, or has an operator from the user's own modules."""
+    return any(isinstance(part, ExternalOptimizer) or is_own_module(type(part).__module__) for part in strategy.walk())
 
 
-def _refuted_releases(lines: Collection[StoredRun]) -> set[tuple[str, str | None]]:
-    """What earlier calls found, which still holds after a kill, and for a strategy that was left out then."""
+def _refreshed(run: StoredRun, sample: StoredRun, repeat: RunRecord) -> StoredRun:
+    """Return a stored run with what the repeat of its group's sample shows: the current optimum, and probes."""
+    record = run.record
+    if record.optimum == sample.record.optimum:
+        record = attrs.evolve(record, optimum=repeat.optimum)
+    if run.key == sample.key and not record.probes:
+        record = attrs.evolve(record, probes=repeat.probes)
+    return run._replace(record=record)
+
+
+def _refuted_releases(runs: Collection[StoredRun]) -> set[tuple[str, str | None]]:
+    """Return the pairs of a problem and a release whose runs an earlier call found to come out otherwise.
+
+    That still holds after a kill, and for a strategy that was left out then.
+    """
     refuted = set()
-    last: dict[RunKey, StoredRun] = {}
-    for new in lines:
-        old, last[new.key] = last.get(new.key, new), new
-        is_earlier = old.origin.get("release") not in (new.origin.get("release"), release())
-        if (
-            is_earlier
-            and _same_code(old.origin, new.origin)
-            and old.record.status != "failed"
-            and not _alike(old.record, new.record)
-        ):
-            refuted.add(_made_by(old))
+    latest: dict[RunKey, StoredRun] = {}
+    for new in runs:
+        old = latest.get(new.key)
+        latest[new.key] = new
+        if old is None or old.release in (new.release, release()):
+            continue
+        is_comparable = _same_code(old.origin, new.origin) and old.record.status != "failed"
+        if is_comparable and not _alike(old.record, new.record):
+            refuted.add(old.problem_and_release)
     return refuted
 
 
-def _same_code(then: dict[str, str], now: dict[str, str], same_objective: bool = False) -> bool:
-    # Format 1 has no release, and its digests of code can no longer be made.
-    compared = ["spec", "strategy", *["problem"] * (not same_objective)] if "release" in then else ["spec"]
-    return all(then[name] == now.get(name) for name in compared)
+def _same_code(stored: dict[str, str], current: dict[str, str], same_objective: bool = False) -> bool:
+    """Return whether two origins agree in the spec and in the digests of the strategy and the problem."""
+    if "release" not in stored:  # format 1, whose digests cannot be reproduced
+        compared = ["spec"]
+    elif same_objective:
+        compared = ["spec", "strategy"]
+    else:
+        compared = ["spec", "strategy", "problem"]
+    return all(stored[name] == current.get(name) for name in compared)
 
 
 def _recheck(build: Callable[[int], Problem], seed: int, probes: list[Probe]) -> Finding:
+    """Build a run's problem, and return whether it still gives the values of these probes."""
     problem = build(seed)
     space = Space(problem.bounds, problem.integrality)
     objective = Objective(problem, Constraints(problem.constraints, space, limits=problem.limits))
@@ -165,7 +206,10 @@ def _recheck(build: Callable[[int], Problem], seed: int, probes: list[Probe]) ->
 
 
 def _alike(one: RunRecord | None, other: RunRecord | None) -> bool:
-    figures = [
-        np.array([run.fun, run.violation, run.spent, *run.history.ravel()]) for run in (one or LOST, other or LOST)
-    ]
-    return len(figures[0]) == len(figures[1]) and np.allclose(figures[0], figures[1], 1e-9, 0, equal_nan=True)
+    """Return whether two runs took the same course, up to rounding. None is a run whose process died."""
+    first, second = (_course(record or PROCESS_DIED) for record in (one, other))
+    return len(first) == len(second) and np.allclose(first, second, rtol=1e-9, atol=0, equal_nan=True)
+
+
+def _course(record: RunRecord) -> list[float]:
+    return [record.fun, record.violation, record.spent, *record.history.ravel()]

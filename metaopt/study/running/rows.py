@@ -15,13 +15,27 @@ from metaopt.toolkit import replacing, spreadsheet_cell
 Row = dict[str, Any]
 
 RUN_COLUMNS = (
-    *("strategy", "problem", "dim", "seed", "instance", "nfev", "njev", "nit", "fun", "error", "seconds"),
-    *("status", "violation", "message", "spec", "x"),
+    "strategy",
+    "problem",
+    "dim",
+    "seed",
+    "instance",
+    "nfev",
+    "njev",
+    "nit",
+    "fun",
+    "error",
+    "seconds",
+    "status",
+    "violation",
+    "message",
+    "spec",
+    "x",
 )
 
 
 def run_rows(plan: Plan, records: Mapping[RunKey, RunRecord]) -> list[Row]:
-    """The runs that are done, in the plan's order: the one source of `Study.runs` and `runs.csv`.
+    """Return the runs that are done, in the plan's order: the one source of `Study.runs` and `runs.csv`.
 
     Runs with several objectives must have their hypervolumes.
     """
@@ -29,13 +43,14 @@ def run_rows(plan: Plan, records: Mapping[RunKey, RunRecord]) -> list[Row]:
 
 
 def _run_row(plan: Plan, key: RunKey, record: RunRecord) -> Row:
-    terms = plan.info[key.problem]
+    """Return a run's columns: those that follow from the plan, and the rest from its record."""
+    info = plan.info[key.problem]
     error = math.nan
     if record.status == "ok" and record.optimum is not None:
-        error = record.optimum - record.fun if terms.maximize else record.fun - record.optimum
+        error = record.optimum - record.fun if info.maximize else record.fun - record.optimum
     derived = key._asdict() | {
-        "dim": terms.dim,
-        "instance": instance_of(key.seed) if terms.moves else None,
+        "dim": info.dim,
+        "instance": instance_of(key.seed) if info.moves else None,
         "error": error,
         "spec": plan.entry(key).spec,
     }
@@ -44,10 +59,16 @@ def _run_row(plan: Plan, key: RunKey, record: RunRecord) -> Row:
 
 
 def with_metrics(row: Row, metrics: dict[str, float]) -> Row:
-    return row | {f"metric_{name}" if name in row else name: value for name, value in metrics.items()}
+    """Return the row with a column for each metric. One whose name is taken gets the prefix `metric_`."""
+    extended = dict(row)
+    for name, value in metrics.items():
+        column = f"metric_{name}" if name in row else name
+        extended[column] = value
+    return extended
 
 
 def write_csv(path: Path, columns: Iterable[str], rows: Iterable[Row]) -> None:
+    """Replace a CSV file in one step. A column that is named twice counts once."""
     names = list(dict.fromkeys(columns))
     with replacing(path) as scratch, open(scratch, "w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
@@ -56,6 +77,9 @@ def write_csv(path: Path, columns: Iterable[str], rows: Iterable[Row]) -> None:
 
 
 def _cell(value: object) -> object:
+    """Return a value as a CSV file holds it: a list or a dict as JSON, and NaN as an empty cell."""
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False)
-    return None if isinstance(value, float) and math.isnan(value) else spreadsheet_cell(value)
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    return spreadsheet_cell(value)

@@ -171,7 +171,7 @@ def test_the_full_settings_write_out_the_defaults():
 
 
 def test_a_joint_front_of_one_point_takes_its_scale_from_the_other_runs():
-    plan = make_plan("random", Problem(lambda x: (0, 0), LINE, objectives=2), None, 3, 0, Budget(1, None), False, False)
+    plan = make_plan("random", Problem(lambda x: (0, 0), LINE, objectives=2), runs=3, seed=0, budget=Budget(1, None))
     records = {
         key: RunRecord(status="ok", message="", fronts=[(1, [[key.seed * 1e-6, key.seed * 1e6]])])
         for key in plan.runs()

@@ -1,0 +1,234 @@
+"""One run of a study, as a worker does it, and the plugins that record its course."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import attrs
+
+from metaopt.api import solve
+from metaopt.errors import UsageError
+from metaopt.evaluation.failures import describe
+from metaopt.hookspecs import hookimpl
+from metaopt.journal.recheck import Probes
+from metaopt.problem.batch import Batch
+from metaopt.problem.statement import Problem
+from metaopt.result import Result, plain
+from metaopt.strategy.algebra import Strategy
+from metaopt.strategy.status import Status
+from metaopt.study.running.counted_objective import CountedObjective
+from metaopt.study.running.external import ExternalOptimizer
+from metaopt.study.running.external_thread import run_external
+from metaopt.study.running.problems import has_usable_optimum
+from metaopt.study.running.record import FrontHistory, RunRecord, RunStatus
+from metaopt.study.wording import counted
+from metaopt.toolkit.arrays import Array
+from metaopt.toolkit.fronts import evenly
+
+_MAX_ITERATION_STEPS = 1000
+_FINAL_FRONT_POINTS = 500
+_EARLIER_FRONT_POINTS = 60
+
+
+class ProbeRecorder:
+    """A plugin that picks a run's probes: the points by which a later call tells whether the objective has changed."""
+
+    def __init__(self) -> None:
+        self.probes = Probes()
+        self.nfev = 0
+
+    @hookimpl(tryfirst=True)
+    def evaluate(self, batch: Batch) -> None:
+        self.batch = batch
+
+    @hookimpl(tryfirst=True)
+    def should_stop(self, status: Status) -> None:
+        if status.nfev != self.nfev:
+            self.status = status
+            self.nfev = status.nfev
+            self.probes.note(self.batch, status)
+
+
+class FrontRecorder:
+    """A plugin that notes the front each time that the evaluations have doubled."""
+
+    def __init__(self) -> None:
+        self.seen: FrontHistory = []
+        self._next = 0
+
+    @hookimpl(tryfirst=True)
+    def should_stop(self, status: Status) -> None:
+        if status.nfev < self._next:
+            return
+        front = status.front
+        if front is not None:
+            self._next = 2 * status.nfev
+            self.seen.append((status.nfev, _thinned(front.objectives, _EARLIER_FRONT_POINTS)))
+
+    def ending_with(self, result: Result, signs: Array) -> FrontHistory:
+        """Return the fronts that were noted, and last the result's; none at all if the result's is empty."""
+        final = result.front.iloc[:, -len(signs) :].to_numpy() * signs
+        if not len(final):
+            return []
+        earlier = [(nfev, front) for nfev, front in self.seen if nfev < result.nfev]
+        return [*earlier, (result.nfev, _thinned(final, _FINAL_FRONT_POINTS))]
+
+
+class IterationRecorder:
+    """A plugin that notes the best feasible value at the end of iterations."""
+
+    def __init__(self, max_iters: int) -> None:
+        self.stride = math.ceil(max_iters / _MAX_ITERATION_STEPS)
+        self.steps: list[tuple[int, float]] = []
+        self._next = 0
+
+    @hookimpl(tryfirst=True)
+    def should_stop(self, status: Status) -> None:
+        if status.nit >= self._next:
+            self._next = status.nit + self.stride
+            has_changed = not self.steps or status.fun != self.steps[-1][1]
+            if status.feasible and has_changed:
+                self.steps.append((status.nit, status.fun))
+
+
+@attrs.frozen(kw_only=True)
+class PlannedRun:
+    """All that a worker needs for one run. Calling it does the run."""
+
+    build: Callable[[int], Problem]
+    strategy: Strategy
+    seed: int
+    max_evals: int | None
+    max_iters: int | None
+    plugins: tuple[object, ...] = ()
+
+    def __call__(self) -> RunRecord:
+        """Do the run and return its record, which says "failed" if it raises."""
+        started = time.monotonic()
+        problem = None
+        try:
+            problem = self.build(self.seed)
+            if isinstance(self.strategy, ExternalOptimizer):
+                return self._run_external(problem, self.strategy)
+            return self._run_strategy(problem)
+        except (Exception, SystemExit) as error:
+            if problem is None and isinstance(error, UsageError):
+                raise  # The worker lacks a package or a file, which is no strategy's fault.
+            partial = vars(error).get("result")
+            return RunRecord(
+                status="failed",
+                message=describe(error),
+                seconds=time.monotonic() - started,
+                nfev=getattr(partial, "nfev", 0),
+                njev=getattr(partial, "njev", 0),
+                nit=getattr(partial, "nit", 0),
+            )
+
+    def _run_strategy(self, problem: Problem) -> RunRecord:
+        """Run one of metaopt's strategies."""
+        goals = problem.goals
+        probe_recorder = ProbeRecorder()
+        front_recorder = FrontRecorder()
+        iteration_recorder = IterationRecorder(self.max_iters or 1)
+        recorders: list[object] = [probe_recorder]
+        if goals.several:
+            recorders.append(front_recorder)
+        elif self.max_iters:
+            recorders.append(iteration_recorder)
+        result = solve(
+            problem,
+            self.strategy,
+            seed=self.seed,
+            max_evals=self.max_evals,
+            max_iters=self.max_iters,
+            noisy=bool(problem.noisy),  # or one strategy's mean would be held against another's luck
+            plugins=[*recorders, *self.plugins],
+        )
+        fun = float(result.fun[0]) if goals.several else result.fun  # a study then puts the hypervolume in its place
+        record = _answer_record(
+            problem,
+            message=result.message,
+            success=result.success,
+            x=result.x,
+            fun=fun,
+            violation=result.violation,
+            metrics=result.metrics,
+        )
+        return attrs.evolve(
+            record,
+            fun=math.nan if goals.several and not result.success else fun,
+            fronts=front_recorder.ending_with(result, goals.signs) if goals.several else [],
+            nfev=result.nfev,
+            njev=result.njev,
+            nit=result.nit,
+            seconds=result.seconds,
+            history=result.history,
+            probes=probe_recorder.probes.pick(probe_recorder.status) if probe_recorder.nfev else [],
+            iterations=[*iteration_recorder.steps, (result.nit, fun)] if self.max_iters and result.success else [],
+        )
+
+    def _run_external(self, problem: Problem, optimiser: ExternalOptimizer) -> RunRecord:
+        """Run an external optimiser. What it returns is not read: its result is the best point that it evaluated."""
+        assert self.max_evals is not None
+        started = time.monotonic()
+        probes = Probes()
+        objective = CountedObjective(problem, self.max_evals, on_batch=probes.note)
+        books = objective.books
+        try:
+            run_external(optimiser, objective, self.seed)
+        except BaseException as error:
+            vars(error)["result"] = books  # the counts so far, where a failed `solve` leaves them too
+            raise
+        seconds = time.monotonic() - started
+        spent = counted(books.nfev, "evaluation")
+        if books.best is None or books.best.value == math.inf:
+            return RunRecord(status="failed", message=f"no usable value in {spent}", nfev=books.nfev, seconds=seconds)
+        x = objective.space.present(books.best.x)
+        record = _answer_record(
+            problem,
+            message=f"spent the budget of {spent}" if objective.is_spent else f"returned after {spent}",
+            success=books.feasible,
+            x=x,
+            fun=books.fun,
+            violation=books.best.violation,
+            metrics={} if problem.metrics is None else problem.metrics(x.copy()),
+        )
+        return attrs.evolve(
+            record,
+            nfev=books.nfev,
+            strays=objective.strays,
+            seconds=seconds,
+            history=books.answer.history,
+            probes=probes.pick(books),
+        )
+
+
+def _thinned(front: Array, most: int) -> list[list[float]]:
+    """Return at most so many points of a front, evenly spread."""
+    points: list[list[float]] = front[evenly(front, most)].tolist()
+    return points
+
+
+def _answer_record(
+    problem: Problem, *, message: str, success: bool, x: Any, fun: float, violation: float, metrics: Mapping[str, float]
+) -> RunRecord:
+    """Return the record of a run's answer, still without its counts and curves."""
+    minimised = -fun if problem.maximize else fun
+    is_usable = minimised < math.inf  # NaN is not
+    status: RunStatus
+    if success:
+        status = "ok"
+    elif is_usable:
+        status = "infeasible"
+    else:
+        status = "failed"
+    return RunRecord(
+        status=status,
+        message=message,
+        fun=fun,
+        x=plain(x) if is_usable else None,
+        optimum=float(problem.optimum or 0) if has_usable_optimum(problem) else None,
+        violation=violation if is_usable else math.inf,
+        metrics={str(name): float(value) for name, value in metrics.items()},
+    )
