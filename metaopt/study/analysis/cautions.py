@@ -2,87 +2,165 @@
 
 import textwrap
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from metaopt.study.analysis.sample import Sample
 from metaopt.study.analysis.standings import Analysis
 from metaopt.study.running.counted_objective import MARGIN
+from metaopt.study.running.plan import Entry
 from metaopt.study.wording import counted, listing, problem_listing, short_listing
 
-_BRIEF_CAUSE = 80
+_CAUSE_IN_FULL = 300  # characters of a failed run's message
+_CAUSE_IN_BRIEF = 80
 
 
-def cautions(analysis: Analysis, briefly: bool = False) -> list[str]:
-    """A sentence for each, or one with a clause for each kind."""
-    about: dict[str, list[str]] = {}
-    found = list(_of_the_study(analysis))
-    brief = [clause for _, clause in found]
-    for name in dict.fromkeys(name for name, _ in analysis.plan.entries):
-        for sentence, clause in _of_a_strategy(analysis, name):
-            found.append((sentence, clause))
-            about.setdefault(clause, []).append(name)
-    brief += [f"{short_listing(names, 'strategies')} {clause}" for clause, names in about.items()]
-    return [f"Note that {'; '.join(brief)}."] if briefly and brief else [sentence for sentence, _ in found]
+class _Caution(NamedTuple):
+    """A caution at two lengths."""
+
+    sentence: str
+    clause: str  # in a caution about a strategy it has no subject, so that several strategies can share it
 
 
-def _of_the_study(analysis: Analysis) -> Iterator[tuple[str, str]]:
+def cautions_in_full(analysis: Analysis) -> list[str]:
+    """Return a sentence for each caution."""
+    sentences = [caution.sentence for caution in _about_the_study(analysis)]
+    sentences += [caution.sentence for _, caution in _about_the_strategies(analysis)]
+    return sentences
+
+
+def cautions_in_brief(analysis: Analysis) -> list[str]:
+    """Return one sentence with a clause for each kind of caution, or none if there is no caution."""
+    names_by_clause: dict[str, list[str]] = {}
+    for name, caution in _about_the_strategies(analysis):
+        names_by_clause.setdefault(caution.clause, []).append(name)
+    clauses = [caution.clause for caution in _about_the_study(analysis)]
+    clauses += [f"{short_listing(names, 'strategies')} {clause}" for clause, names in names_by_clause.items()]
+    return [f"Note that {'; '.join(clauses)}."] if clauses else []
+
+
+def _about_the_study(analysis: Analysis) -> Iterator[_Caution]:
+    """Yield the cautions about the budget and the problems."""
     plan = analysis.plan
     if plan.max_iters and not analysis.equal_spending:
-        spent = [
-            f"{name} {round(sum(analysis.samples[name, p].spent for p in plan.problems) / len(plan.problems)):,}"
-            for name in plan.strategies
-        ]
+        spent = [f"{name} {_mean_spent(analysis, name):,}" for name in plan.strategies]
         clause = "equal iterations are not equal cost"
-        yield f"{clause.capitalize()}. Evaluations a run: {', '.join(spent)}.", clause
-    if centred := [problem for problem, terms in plan.info.items() if terms.centred]:
-        where = f"optimum is at the centre of the box on {problem_listing(centred)}"
-        yield f"The {where}, which some strategies favour.", f"the {where}"
-    if fixed := [problem for problem, terms in plan.info.items() if terms.fixed and not terms.centred]:
-        where = f"optimum does not move on {problem_listing(fixed)}"
-        yield f"The {where}, so runs differ only in their seed.", f"the {where}"
-    if wrong := list(dict.fromkeys(p for (_, p), sample in analysis.samples.items() if sample.beats_optimum)):
-        beat = f"beat the stated optimum of {problem_listing(wrong)}"
+        yield _Caution(f"{clause.capitalize()}. Evaluations a run: {', '.join(spent)}.", clause)
+    centred = [problem for problem, info in plan.info.items() if info.centred]
+    if centred:
+        fact = f"optimum is at the centre of the box on {problem_listing(centred)}"
+        yield _Caution(f"The {fact}, which some strategies favour.", f"the {fact}")
+    fixed = [problem for problem, info in plan.info.items() if info.fixed and not info.centred]
+    if fixed:
+        fact = f"optimum does not move on {problem_listing(fixed)}"
+        yield _Caution(f"The {fact}, so runs differ only in their seed.", f"the {fact}")
+    beaten = [problem for (_, problem), sample in analysis.samples.items() if sample.beats_optimum]
+    if beaten:
+        fact = f"beat the stated optimum of {problem_listing(list(dict.fromkeys(beaten)))}"
         advice = "Correct the optimum, or leave it out to compare the values."
-        yield f"Runs {beat}, and all such runs count as equal. {advice}", f"runs {beat}"
+        yield _Caution(f"Runs {fact}, and all such runs count as equal. {advice}", f"runs {fact}")
 
 
-def _of_a_strategy(analysis: Analysis, name: str) -> Iterator[tuple[str, str]]:
-    samples = {problem: sample for (other, problem), sample in analysis.samples.items() if other == name}
-    runs = [(record, problem) for problem, sample in samples.items() for record in sample.records]
-    total = counted(len(runs), "run")
+def _mean_spent(analysis: Analysis, name: str) -> int:
+    """Return the evaluations of a strategy's median run, averaged over the problems."""
+    spent = [analysis.samples[name, problem].spent for problem in analysis.plan.problems]
+    return round(sum(spent) / len(spent))
+
+
+def _about_the_strategies(analysis: Analysis) -> Iterator[tuple[str, _Caution]]:
+    """Yield each caution about a strategy or an ablated variant, with its name."""
+    plan = analysis.plan
+    for name in dict.fromkeys(name for name, _ in plan.entries):
+        entries = {problem: entry for (other, problem), entry in plan.entries.items() if other == name}
+        samples = {problem: analysis.samples[name, problem] for problem in entries}
+        found = [
+            None if plan.max_iters else _stopped_early(name, samples),
+            _failed_runs(name, samples),
+            _infeasible_runs(name, samples),
+            _saw_a_margin(name, entries),
+            _left_the_bounds(name, samples),
+            _saw_less(name, entries),
+        ]
+        for caution in found:
+            if caution is not None:
+                yield name, caution
+
+
+def _stopped_early(name: str, samples: dict[str, Sample]) -> _Caution | None:
+    """Return the caution that a strategy left much of its budget unspent, if it did."""
     early = {problem: sample for problem, sample in samples.items() if sample.ended_early}
-    if early and not analysis.plan.max_iters:
-        share = sum(s.spent for s in early.values()) / sum(s.info.max_evals or 0 for s in early.values())
-        yield (
-            f"{name} stopped on {problem_listing(list(early))} with {1 - share:.0%} of its budget left.",
-            "stopped with budget left",
-        )
-    if failed := [run for run in runs if run[0].status == "failed"]:
-        record, problem = failed[0]
-        first = f"The first, on {problem}: {' '.join(record.message.split())[:300]}"
-        cause = textwrap.shorten(record.message, _BRIEF_CAUSE, placeholder=" ...")
-        yield f"{name} failed in {len(failed)} of {total}, which rank last. {first}", f"had failed runs ({cause})"
-    if missed := [record.violation for record, _ in runs if record.status == "infeasible"]:
-        size = " to ".join(dict.fromkeys(f"{violation:.2g}" for violation in (min(missed), max(missed))))
-        yield (
-            f"{name} reached no feasible point in {len(missed)} of {total}, which rank below all feasible ones. "
-            f"They missed by {size}.",
-            f"had runs without a feasible point (by {size})",
-        )
-    if tighter := [problem for problem in samples if analysis.plan.entries[name, problem].has_margin]:
-        yield (
-            f"On {problem_listing(tighter)}, {name} sees the constraints tighter by {MARGIN:g} "
-            "unless it asks otherwise, "
-            "so that it ends feasible; a difference of that order may be due to this.",
-            "saw the constraints with a margin",
-        )
-    if strays := sum(record.strays for record, _ in runs):
-        yield (
-            f"{name} asked for {counted(strays, 'point')} outside the bounds; each was moved onto them, and counted.",
-            "asked for points outside the bounds",
-        )
-    unseen = {problem: entry.withheld for (other, problem), entry in analysis.plan.entries.items() if other == name}
-    if hints := list(dict.fromkeys(hint for kinds in unseen.values() for hint in kinds)):
-        where = problem_listing([problem for problem, kinds in unseen.items() if kinds])
-        yield (
-            f"On {where}, metaopt's strategies are offered {listing(hints)}, and {name} is not.",
-            "saw only values and bounds",
-        )
+    if not early:
+        return None
+    spent = sum(sample.spent for sample in early.values())
+    budget = sum(sample.info.max_evals or 0 for sample in early.values())
+    return _Caution(
+        f"{name} stopped on {problem_listing(list(early))} with {1 - spent / budget:.0%} of its budget left.",
+        "stopped with budget left",
+    )
+
+
+def _failed_runs(name: str, samples: dict[str, Sample]) -> _Caution | None:
+    """Return the caution that runs failed, with the cause of the first, if any did."""
+    failed = [(problem, run) for problem, sample in samples.items() for run in sample.records if run.status == "failed"]
+    if not failed:
+        return None
+    problem, first = failed[0]
+    cause = " ".join(first.message.split())[:_CAUSE_IN_FULL]
+    brief_cause = textwrap.shorten(first.message, _CAUSE_IN_BRIEF, placeholder=" ...")
+    return _Caution(
+        f"{name} failed in {len(failed)} of {_all_runs(samples)}, which rank last. The first, on {problem}: {cause}",
+        f"had failed runs ({brief_cause})",
+    )
+
+
+def _infeasible_runs(name: str, samples: dict[str, Sample]) -> _Caution | None:
+    """Return the caution that runs ended infeasible, and by how much, if any did."""
+    violations = [run.violation for sample in samples.values() for run in sample.records if run.status == "infeasible"]
+    if not violations:
+        return None
+    least = f"{min(violations):.2g}"
+    most = f"{max(violations):.2g}"
+    size = least if least == most else f"{least} to {most}"
+    return _Caution(
+        f"{name} reached no feasible point in {len(violations)} of {_all_runs(samples)}, "
+        f"which rank below all feasible ones. They missed by {size}.",
+        f"had runs without a feasible point (by {size})",
+    )
+
+
+def _saw_a_margin(name: str, entries: dict[str, Entry]) -> _Caution | None:
+    """Return the caution that an external optimiser was shown tighter constraints, if it was."""
+    problems = [problem for problem, entry in entries.items() if entry.has_margin]
+    if not problems:
+        return None
+    return _Caution(
+        f"On {problem_listing(problems)}, {name} sees the constraints tighter by {MARGIN:g} unless it asks otherwise, "
+        "so that it ends feasible; a difference of that order may be due to this.",
+        "saw the constraints with a margin",
+    )
+
+
+def _left_the_bounds(name: str, samples: dict[str, Sample]) -> _Caution | None:
+    """Return the caution that an external optimiser asked for points outside the bounds, if it did."""
+    strays = sum(run.strays for sample in samples.values() for run in sample.records)
+    if not strays:
+        return None
+    return _Caution(
+        f"{name} asked for {counted(strays, 'point')} outside the bounds; each was moved onto them, and counted.",
+        "asked for points outside the bounds",
+    )
+
+
+def _saw_less(name: str, entries: dict[str, Entry]) -> _Caution | None:
+    """Return the caution that an external optimiser lacked something that the others were offered, if it did."""
+    problems = [problem for problem, entry in entries.items() if entry.withheld]
+    if not problems:
+        return None
+    withheld = list(dict.fromkeys(extra for entry in entries.values() for extra in entry.withheld))
+    return _Caution(
+        f"On {problem_listing(problems)}, metaopt's strategies are offered {listing(withheld)}, and {name} is not.",
+        "saw only values and bounds",
+    )
+
+
+def _all_runs(samples: dict[str, Sample]) -> str:
+    return counted(sum(len(sample.records) for sample in samples.values()), "run")

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from metaopt.study.analysis.sample import Sample, best_so_far
 from metaopt.study.analysis.standings import Analysis
 from metaopt.study.running.rows import Row, with_metrics
+from metaopt.toolkit.arrays import Array
 
 CURVE_COLUMNS = ("strategy", "problem", "dim", "seed", "evaluations", "best")
 WIN_COLUMNS = ("strategy", "other", "wins", "ties", "losses")
@@ -14,9 +16,11 @@ _COUNTS_PER_E_FOLD = 100
 
 
 def summary_rows(analysis: Analysis) -> Iterator[Row]:
+    """Yield the statistics of each strategy on each problem."""
     for (name, problem), sample in analysis.samples.items():
         q1, median, q3 = np.sort(sample.shown(sample.quartiles)).tolist()
-        spread, success = sample.spread, sample.success(analysis.plan.target_on(problem))
+        spread = sample.spread
+        success = sample.success(analysis.plan.target_on(problem))
         row = {
             "problem": problem,
             "strategy": name,
@@ -41,40 +45,57 @@ def summary_rows(analysis: Analysis) -> Iterator[Row]:
 
 
 def win_rows(analysis: Analysis) -> Iterator[Row]:
-    if (control := analysis.plan.control) is not None:
-        for rival, counts in analysis.wins(analysis.plan.problems).items():
-            yield dict(zip(WIN_COLUMNS, (control, rival, *counts), strict=True))
+    """Yield the control's wins, ties and losses against each rival; nothing if there is no control."""
+    control = analysis.plan.control
+    if control is None:
+        return
+    for rival, counts in analysis.wins(analysis.plan.problems).items():
+        yield dict(zip(WIN_COLUMNS, (control, rival, *counts), strict=True))
 
 
 def setting_rows(analysis: Analysis) -> Iterator[Row]:
+    """Yield the first population and the full spec of each strategy on each problem."""
     for (name, problem), entry in analysis.plan.entries.items():
         population = entry.populations[0] if entry.populations else None
         yield {"strategy": name, "problem": problem, "population": population, "spec": entry.full_spec}
 
 
 def test_rows(analysis: Analysis) -> Iterator[Row]:
+    """Yield each test on each problem."""
     for problem, standing in analysis.by_problem.items():
-        yield from ({"problem": problem, **test._asdict()} for test in standing.tests)
+        for test in standing.tests:
+            yield {"problem": problem, **test._asdict()}
 
 
 def ablation_rows(analysis: Analysis) -> Iterator[Row]:
+    """Yield each stage's test across the problems, and then its test on each."""
     for stage in analysis.stages:
-        for problem, test in [(None, stage.across), *stage.by_problem.items()]:
+        yield {"stage": stage.stage, "problem": None, **stage.across._asdict()}
+        for problem, test in stage.by_problem.items():
             yield {"stage": stage.stage, "problem": problem, **test._asdict()}
 
 
 def curve_rows(analysis: Analysis) -> Iterator[Row]:
-    """Best-so-far curves with less always better, and infinity before the first feasible point.
+    """Yield the best-so-far curves, with less always better and infinity before the first feasible point."""
+    for (name, problem), sample in analysis.samples.items():
+        grid = _shared_counts(sample)
+        for seed, run in zip(analysis.plan.seeds, sample.records, strict=True):
+            counts, values = run.history.T
+            errors = (values - (run.optimum or 0.0)) * sample.info.sign
+            curve = best_so_far(counts, errors, grid)
+            for spent, best in zip(grid.tolist(), curve.tolist(), strict=True):
+                yield dict(zip(CURVE_COLUMNS, (name, problem, sample.info.dim, seed, int(spent), best), strict=True))
+
+
+def _shared_counts(sample: Sample) -> Array:
+    """Return the counts of evaluations at which any run improved or ended.
 
     IOHanalyzer needs the runs of a strategy on a problem to share their counts. Of counts within 1% the last stays,
     or the rows would grow with the square of the runs.
     """
-    for (name, problem), sample in analysis.samples.items():
-        counts = np.unique(np.concatenate([[*run.history[:, 0], max(run.spent, 1)] for run in sample.records]))
-        counts = counts[np.diff(np.floor(np.log(counts) * _COUNTS_PER_E_FOLD), append=np.inf) > 0]
-        for seed, run in zip(analysis.plan.seeds, sample.records, strict=True):
-            at, values = run.history.T
-            errors = (values - (run.optimum or 0.0)) * (-1 if sample.info.maximize else 1)
-            curve = np.append(np.inf, errors)[np.searchsorted(at, counts, "right")]
-            for spent, best in zip(counts.tolist(), curve.tolist(), strict=True):
-                yield dict(zip(CURVE_COLUMNS, (name, problem, sample.info.dim, seed, int(spent), best), strict=True))
+    of_each_run = [np.append(run.history[:, 0], max(run.spent, 1)) for run in sample.records]
+    counts = np.unique(np.concatenate(of_each_run))
+    bins = np.floor(np.log(counts) * _COUNTS_PER_E_FOLD)
+    is_last_in_bin = np.diff(bins, append=np.inf) > 0
+    thinned: Array = counts[is_last_in_bin]
+    return thinned

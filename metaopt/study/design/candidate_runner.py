@@ -9,7 +9,7 @@ import numpy as np
 from metaopt.engine.budget import Budget
 from metaopt.evaluation.choose import MAX_TIMEOUT
 from metaopt.strategy.algebra import Strategy
-from metaopt.study.analysis.standings import Sample
+from metaopt.study.analysis.sample import Sample
 from metaopt.study.design.candidate import Candidate, Instance
 from metaopt.study.design.folder import DesignFolder
 from metaopt.study.design.trial import Trial, TrialWorker

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from metaopt.strategy.component import name_of
-from metaopt.study.analysis.statistics import PairTest, family
+from metaopt.study.analysis.statistics import PairTest, pair_tests
 from metaopt.study.design.candidate import Candidate
 from metaopt.study.design.operators import operator_classes
 from metaopt.study.design.search import AUTO, Search
@@ -85,9 +85,9 @@ class Design:
         plan, samples = self.study._plan, self.study._analysis.samples
         mine, leads = str(plan.control), {}
         for other in [name for name in plan.strategies if name != mine]:
-            each = [samples[mine, problem].leads(samples[other, problem]) for problem in plan.problems]
+            each = [samples[mine, problem].advantages_over(samples[other, problem]) for problem in plan.problems]
             leads[mine, other] = each[0] if len(each) == 1 else np.sign(np.concatenate(each))
-        return family(leads)
+        return pair_tests(leads)
 
     def _finding(self, test: PairTest) -> str:
         verbs = {"better": "beats", "worse": "loses to", "not shown": "is not shown to differ from"}

@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from metaopt.plots.picture import Picture
-from metaopt.study.analysis.standings import SOLVED, Analysis, Sample, Standing
+from metaopt.study.analysis.sample import SOLVED, Sample
+from metaopt.study.analysis.standings import Analysis, Standing
 from metaopt.study.analysis.statistics import quartiles
 from metaopt.study.running.strategies import BASELINE
 from metaopt.toolkit.arrays import Array

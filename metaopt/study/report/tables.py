@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import attrs
 
-from metaopt.study.analysis.standings import SOLVED, Analysis, Sample, Standing
+from metaopt.study.analysis.sample import SOLVED, Sample
+from metaopt.study.analysis.standings import Analysis, Standing
 from metaopt.study.report import findings
 from metaopt.study.report.cells import figure, marked, telling_digits
 from metaopt.study.report.table import Table
@@ -229,7 +230,7 @@ def _loss(sample: Sample, loss: float, digits: int) -> str:
 def _placed(text: str, name: str, standing: Standing, is_a_figure: bool = True) -> str:
     is_best = is_a_figure and name in standing.best
     if standing.control is None:
-        mark = _UNBEATEN if not is_best and name in standing.leaders else ""
+        mark = _UNBEATEN if not is_best and name in standing.unbeaten else ""
     else:
         mark = next((_AGAINST_CONTROL.get(test.finding, "") for test in standing.tests if test.other == name), "")
     return marked(f"{text} {mark}".strip(), is_best and standing.decidable)

@@ -29,7 +29,7 @@ def test_friedman_with_ties_agrees_with_r():
 
 
 def test_signed_rank_agrees_with_r():
-    (test,) = statistics.family({("second", "first"): FIRST - SECOND})
+    (test,) = statistics.pair_tests({("second", "first"): FIRST - SECOND})
     # R gives V = 40 of a possible 45, and a one-sided p of 0.01953.
     assert statistics.signed_rank(FIRST - SECOND)[0] == 40 - 5
     assert test.p == test.p_holm == pytest.approx(2 * 0.01953, rel=1e-3)
@@ -43,7 +43,7 @@ def test_holm_agrees_with_the_example_of_stdlib_padjust():
 
 
 def test_holm_decides_a_family():
-    tests = statistics.family({("a", "b"): FIRST - SECOND, ("a", "c"): FIRST - FIRST[::-1]})
+    tests = statistics.pair_tests({("a", "b"): FIRST - SECOND, ("a", "c"): FIRST - FIRST[::-1]})
     assert [test.finding for test in tests] == ["not shown", "not shown"]
     assert tests[0].p < 0.05 < tests[0].p_holm
 
@@ -60,14 +60,14 @@ def test_p_with_ties_and_failures_is_the_share_of_sign_patterns_as_extreme(leads
 @pytest.mark.parametrize(("tests", "needed"), [(1, 6), (3, 7), (6, 8), (28, 11)])
 def test_too_few_is_said_exactly_when_a_clean_sweep_would_not_do(tests, needed):
     for size, finding in ((needed - 1, "too few"), (needed, "better")):
-        first, *_ = statistics.family({("a", str(other)): np.arange(1.0, size + 1) for other in range(tests)})
+        first, *_ = statistics.pair_tests({("a", str(other)): np.arange(1.0, size + 1) for other in range(tests)})
         assert first.finding == finding
         assert (first.p_holm < 0.05) == (finding == "better")
 
 
 def test_all_ties():
     assert statistics.friedman(np.ones((5, 3))) == (0, 1)
-    assert statistics.family({("a", "b"): np.zeros(9)}) == [("a", "b", 0, 9, 0, 0.5, 1, 1, "not shown")]
+    assert statistics.pair_tests({("a", "b"): np.zeros(9)}) == [("a", "b", 0, 9, 0, 0.5, 1, 1, "not shown")]
 
 
 @given(st.sets(st.sampled_from(list(itertools.combinations("abcde", 2)))))
