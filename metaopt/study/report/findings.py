@@ -4,61 +4,80 @@ from collections.abc import Sequence
 
 from metaopt.study.analysis.standings import Analysis, Standing
 from metaopt.study.analysis.statistics import ALPHA, PairTest
-from metaopt.study.report.cells import figure, marked, telling_digits
+from metaopt.study.report.cells import digits_to_distinguish, format_number, marked
 from metaopt.study.report.table import Table
 
 METHOD = "Wilcoxon signed-rank tests at 5% with Holm's correction"
-SHOWN = "significant"
+SIGNIFICANT = "significant"  # what a marked cell is
 TEST_HEADER = ("won", "tied", "lost", "effect", "p", "p (Holm)", "finding")
 
 
-def tests(analysis: Analysis, problems: Sequence[str]) -> Table:
+def tests_on_problems(analysis: Analysis, problems: Sequence[str]) -> Table:
+    """Return a table with a row for each test on each of these problems."""
     rows = [[problem, *row] for problem in problems for row in _test_rows(analysis.by_problem[problem])]
     header = ["problem", "strategy", "against", *TEST_HEADER]
-    return Table("Pairs of strategies, run by run", header, rows, 3, test_note(rows), SHOWN)
+    return Table("Pairs of strategies, run by run", header, rows, labels=3, note=test_note(rows), marked=SIGNIFICANT)
 
 
-def across(analysis: Analysis) -> Table:
+def tests_across(analysis: Analysis) -> Table:
+    """Return a table with a row for each test across the problems."""
     header = ["strategy", "against", *TEST_HEADER]
     rows = _test_rows(analysis.across)
     note = f"{test_note(rows)} A problem is won by winning more of its runs."
-    return Table("Pairs of strategies, problem by problem", header, rows, 2, note, SHOWN)
+    return Table("Pairs of strategies, problem by problem", header, rows, labels=2, note=note, marked=SIGNIFICANT)
 
 
 def wins(analysis: Analysis) -> Table:
-    """The control against each rival: on all problems, in each dimension if there are several, and overall."""
+    """Return a table of the control against each rival: its counts in all and by dimension, and the overall test."""
     plan = analysis.plan
-    groups = {f"{dim}-D": [p for p, terms in plan.info.items() if terms.dim == dim] for dim in plan.dims}
-    by_dim = {name: analysis.wins(problems) for name, problems in groups.items() if len(groups) > 1}
-    totals, rows = analysis.wins(plan.problems), []
+    totals = analysis.wins(plan.problems)
+    by_dim = {}
+    if len(plan.dims) > 1:
+        for dim in plan.dims:
+            by_dim[f"{dim}-D"] = analysis.wins([problem for problem, info in plan.info.items() if info.dim == dim])
+    rows = []
     for test in analysis.overall.tests:
-        parts = ["/".join(map(str, counts[test.other])) for counts in by_dim.values()]
-        rows.append([test.other, *map(str, totals[test.other]), *parts, *test_cells(test)[-2:]])
+        rival = test.other
+        dim_cells = ["/".join(map(str, counts[rival])) for counts in by_dim.values()]
+        rows.append([rival, *map(str, totals[rival]), *dim_cells, _p_cell(test.p_holm), _finding_cell(test)])
     note = f"Problems on which {plan.control} is better, not shown to differ and worse, by {METHOD}."
     if not analysis.by_problem[plan.problems[0]].decidable:
         note += " The runs are too few for any but ties."
-    note += " Under each dimension stand its wins/ties/losses." * bool(by_dim)
-    note += " The last two columns are the test across the problems." * (len(plan.problems) > 1)
-    note += _too_few(rows)
-    header = ["against", "wins", "ties", "losses", *by_dim, *TEST_HEADER[-2:]]
-    return Table(f"Wins, ties and losses of {plan.control}", header, rows, 1, note, SHOWN)
+    if by_dim:
+        note += " Under each dimension stand its wins/ties/losses."
+    if len(plan.problems) > 1:
+        note += " The last two columns are the test across the problems."
+    note += _too_few_note(rows)
+    header = ["against", "wins", "ties", "losses", *by_dim, "p (Holm)", "finding"]
+    return Table(f"Wins, ties and losses of {plan.control}", header, rows, labels=1, note=note, marked=SIGNIFICANT)
 
 
 def test_note(rows: list[list[str]]) -> str:
-    return f"{METHOD}. The effect is the share won, a tie counting half.{_too_few(rows)}"
-
-
-def _too_few(rows: list[list[str]]) -> str:
-    is_found = any(row[-1] == "too few" for row in rows)
-    return " Too few: with so few runs or problems, even winning all would not be significant." * is_found
+    """Return the note for a table whose rows end with `test_cells`."""
+    return f"{METHOD}. The effect is the share won, a tie counting half.{_too_few_note(rows)}"
 
 
 def test_cells(test: PairTest) -> list[str]:
-    # A p just under the level must not read as the level itself.
-    p_values = [figure(p, telling_digits([p, ALPHA], 2)) for p in (test.p, test.p_holm)]
-    figures = [*map(str, (test.won, test.tied, test.lost)), f"{test.effect:.2f}", *p_values]
-    return [*figures, marked(test.finding, test.finding in ("better", "worse"))]
+    """Return a test's cells under `TEST_HEADER`."""
+    counts = [str(test.won), str(test.tied), str(test.lost)]
+    return [*counts, f"{test.effect:.2f}", _p_cell(test.p), _p_cell(test.p_holm), _finding_cell(test)]
 
 
 def _test_rows(standing: Standing) -> list[list[str]]:
     return [[test.strategy, test.other, *test_cells(test)] for test in standing.tests]
+
+
+def _p_cell(p: float) -> str:
+    """Return p with enough digits that one just under the level does not read as the level itself."""
+    return format_number(p, digits_to_distinguish([p, ALPHA], fewest=2))
+
+
+def _finding_cell(test: PairTest) -> str:
+    return marked(test.finding, test.is_significant)
+
+
+def _too_few_note(rows: list[list[str]]) -> str:
+    """Return the sentence that explains "too few", if any row ends with that finding."""
+    if any(row[-1] == "too few" for row in rows):
+        return " Too few: with so few runs or problems, even winning all would not be significant."
+    return ""

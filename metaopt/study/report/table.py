@@ -16,7 +16,7 @@ _HEADER_WIDTH = 16
 
 @attrs.frozen
 class Table:
-    """Rows of text. The first `labels` columns hold names and go left; the rest hold figures and go right."""
+    """Rows of text. The first `labels` columns hold names and go left; the rest hold numbers and go right."""
 
     title: str
     header: Sequence[str]
@@ -38,26 +38,45 @@ class Table:
         page = io.StringIO()
         console.Console(file=page, width=100_000, color_system=None, force_jupyter=False).print(grid)
         lines = [line.rstrip() for line in page.getvalue().splitlines()]
-        note = self.explanation("Starred")
-        return "\n".join([self.title, "", *lines, *(["", note] if note else [])])
+        if note := self.explanation("Starred"):
+            lines += ["", note]
+        return "\n".join([self.title, "", *lines])
 
     def explanation(self, look: str = "Bold") -> str:
-        """The note, and what it means that a cell has this look, if any has."""
-        is_used = self.marked and any(isinstance(cell, Marked) for row in self.rows for cell in row)
-        return f"{self.note} {look}: {self.marked}.".strip() if is_used else self.note
+        """Return the note, and what it means that a cell has this look, if any has."""
+        has_marked_cell = any(isinstance(cell, Marked) for row in self.rows for cell in row)
+        if self.marked and has_marked_cell:
+            return f"{self.note} {look}: {self.marked}.".strip()
+        return self.note
 
     def to_markdown(self) -> str:
-        header, *rows = (f"| {' | '.join(map(_markdown, row))} |" for row in (self.header, *self.rows))
+        """Return the table as Markdown, with its title and its note."""
         rule = "|" + ":--|" * self.labels + "--:|" * (len(self.header) - self.labels)
-        note = ["", _markdown(self.explanation())] if self.explanation() else []
-        return "\n".join([f"## {_markdown(self.title)}", "", header, rule, *rows, *note]) + "\n"
+        lines = [f"## {_markdown(self.title)}", "", _markdown_row(self.header), rule]
+        lines += map(_markdown_row, self.rows)
+        if note := self.explanation():
+            lines += ["", _markdown(note)]
+        return "\n".join(lines) + "\n"
 
     def to_latex(self) -> str:
-        """A whole table with its caption, as wide as a portrait page at most. It needs booktabs and longtable."""
-        label = "tab:" + "-".join(re.findall(r"[a-z0-9]+", (self.name or self.title).lower()))
-        return latex(label, self.title, self.explanation(), self.header, self.rows, self.labels)
+        """Return a whole table with its caption, no wider than a portrait page. It needs booktabs and longtable."""
+        words = re.findall(r"[a-z0-9]+", (self.name or self.title).lower())
+        return latex(
+            label="tab:" + "-".join(words),
+            title=self.title,
+            note=self.explanation(),
+            header=self.header,
+            rows=self.rows,
+            labels=self.labels,
+        )
+
+
+def _markdown_row(row: Sequence[str]) -> str:
+    return f"| {' | '.join(map(_markdown, row))} |"
 
 
 def _markdown(text: str) -> str:
-    escaped = re.sub(r"([\\`*_\[\]|~$])", r"\\\1", html.escape(" ".join(text.split()), quote=False))
+    """Return the text on one line, escaped for Markdown, and bold if it is marked."""
+    escaped = html.escape(" ".join(text.split()), quote=False)
+    escaped = re.sub(r"([\\`*_\[\]|~$])", r"\\\1", escaped)
     return f"**{escaped}**" if isinstance(text, Marked) else escaped

@@ -1,244 +1,271 @@
 """The tables of a study: which there are, and those of its results."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import attrs
 
-from metaopt.study.analysis.sample import SOLVED, Sample
-from metaopt.study.analysis.standings import Analysis, Standing
+from metaopt.study.analysis.sample import Sample, Spread
+from metaopt.study.analysis.standings import Analysis
 from metaopt.study.report import findings
-from metaopt.study.report.cells import figure, marked, telling_digits
+from metaopt.study.report.cells import digits_to_distinguish, format_number, marked
+from metaopt.study.report.result_cells import (
+    loss_cell,
+    loss_digits,
+    marked_median_cell,
+    marks_note,
+    median_cell,
+    median_digits,
+    metric_cell,
+    with_marks,
+)
 from metaopt.study.report.table import Table
+from metaopt.study.running.plan import Plan
 from metaopt.study.wording import counted, problem_listing
 
 _DETAILED_PROBLEMS = 4  # with more, the terminal shows medians alone
-_UNBEATEN = "(=)"
-_AGAINST_CONTROL = {"better": "(+)", "worse": "(-)", "not shown": "(=)"}
 
 
 def main_tables(analysis: Analysis) -> list[Table]:
-    """What the terminal shows."""
+    """Return the tables that the terminal shows."""
     problems = analysis.plan.problems
-    results = summary(analysis, problems) if len(problems) <= _DETAILED_PROBLEMS else medians(analysis)
-    return [results, findings.wins(analysis)] if analysis.plan.control and analysis.across.tests else [results]
+    tables = [summary(analysis, problems) if len(problems) <= _DETAILED_PROBLEMS else medians(analysis)]
+    if _has_wins(analysis):
+        tables.append(findings.wins(analysis))
+    return tables
 
 
 def all_tables(analysis: Analysis) -> dict[str, Table]:
+    """Return the tables that this study has, by name."""
     problems = analysis.plan.problems
     tables = {
         "medians": medians(analysis),
         "summary": summary(analysis, problems),
         "statistics": statistics(analysis, problems),
-        "tests": findings.tests(analysis, problems),
+        "tests": findings.tests_on_problems(analysis, problems),
         "settings": settings(analysis),
     }
-    if (reached := success(analysis, problems)).rows:
-        tables["success"] = reached
-    if analysis.plan.control and analysis.across.tests:
+    successes = success(analysis, problems)
+    if successes.rows:
+        tables["success"] = successes
+    if _has_wins(analysis):
         tables["wins"] = findings.wins(analysis)
     if len(problems) > 1:
-        tables["across"] = findings.across(analysis)
+        tables["across"] = findings.tests_across(analysis)
     if analysis.stages:
         tables["ablation"] = ablation(analysis)
     return {name: attrs.evolve(table, name=name) for name, table in tables.items()}
 
 
 def medians(analysis: Analysis) -> Table:
-    """A row for each problem and a column for each strategy, the control first."""
-    plan, rows = analysis.plan, []
+    """Return a table of medians, with a row for each problem and a column for each strategy, the control first."""
+    plan = analysis.plan
     names = sorted(analysis.across.ranks, key=lambda name: name != plan.control)
-    for problem, standing in analysis.by_problem.items():
-        samples = [analysis.samples[name, problem] for name in names]
-        digits = _digits(samples)
-        cells = [_median(s, digits, name, standing) for name, s in zip(names, samples, strict=True)]
-        rows.append([_titled(analysis, problem, plan.problems), *cells])
-        rows += [[f"  {metric}", *(_metric(s, metric, samples) for s in samples)] for metric in _metrics(samples)]
-        if plan.max_iters:
-            rows.append(["  evaluations", *(f"{sample.spent:,}" for sample in samples)])
-    ranks, digits = analysis.across.ranks, telling_digits(analysis.across.ranks.values(), 2, "f")
-    rows.append(["mean rank", *(_placed(f"{ranks[name]:.{digits}f}", name, analysis.overall) for name in names)])
-    title = f"Median {_measure(analysis, plan.problems)} of {_runs(analysis)}"
-    return Table(title, ["problem", *names], rows, 1, _marks(analysis, rows, 1), "the best")
+    rows = [row for problem in plan.problems for row in _median_rows(analysis, problem, names)]
+    ranks = analysis.across.ranks
+    digits = digits_to_distinguish(ranks.values(), fewest=2, kind="f")
+    rows.append(["mean rank", *(with_marks(f"{ranks[name]:.{digits}f}", name, analysis.overall) for name in names)])
+    title = f"Median {_measure(plan, plan.problems)} of {counted(len(plan.seeds), 'run')}"
+    note = marks_note(plan.control, rows, labels=1)
+    return Table(title, ["problem", *names], rows, labels=1, note=note, marked="the best")
+
+
+def _median_rows(analysis: Analysis, problem: str, names: list[str]) -> list[list[str]]:
+    """Return one problem's row of medians, and under it those of its metrics and, if they may differ, evaluations."""
+    plan = analysis.plan
+    samples = [analysis.samples[name, problem] for name in names]
+    digits = median_digits(samples)
+    standing = analysis.by_problem[problem]
+    cells = [marked_median_cell(sample, digits, name, standing) for name, sample in zip(names, samples, strict=True)]
+    rows = [[_problem_label(plan, problem, plan.problems), *cells]]
+    for metric in _metrics(samples):
+        rows.append([f"  {metric}", *(metric_cell(sample, metric, samples) for sample in samples)])
+    if plan.max_iters:
+        rows.append(["  evaluations", *(f"{sample.spent:,}" for sample in samples)])
+    return rows
 
 
 def summary(analysis: Analysis, problems: Sequence[str]) -> Table:
-    """A row for each strategy on each problem, best first."""
-    samples = _samples(analysis, problems)
-    metrics, mishaps = _metrics(samples.values()), _mishaps(samples.values())
+    """Return a table of medians and quartiles, with a row for each strategy on each problem, best first."""
+    plan = analysis.plan
+    samples = _ranked_samples(analysis, problems)
+    metrics = _metrics(samples.values())
+    statuses = _bad_statuses(samples.values())
     rows = []
     for (name, problem), sample in samples.items():
-        rivals = [samples[other, problem] for other in analysis.plan.strategies]
-        digits = max(_enough(sample, column) for column in zip(*(one.quartiles for one in rivals), strict=True))
-        first, third = (_loss(sample, loss, digits) for loss in sample.quartiles[[0, 2]])
-        if sample.info.maximize and not sample.info.has_optimum:
+        rivals = [samples[other, problem] for other in plan.strategies]
+        columns = zip(*(rival.quartiles for rival in rivals), strict=True)
+        digits = max(loss_digits(sample.info, column) for column in columns)
+        first, _, third = sample.quartiles
+        if sample.info.higher_is_better:  # the values are in the opposite order to the losses
             first, third = third, first
         rows.append(
             [
-                _titled(analysis, problem, problems),
+                _problem_label(plan, problem, problems),
                 name,
-                _median(sample, digits, name, analysis.by_problem[problem]),
-                first,
-                third,
+                marked_median_cell(sample, digits, name, analysis.by_problem[problem]),
+                loss_cell(sample, first, digits),
+                loss_cell(sample, third, digits),
                 f"{sample.spent:,}",
-                *(_metric(sample, metric, rivals) for metric in metrics),
-                *(str(getattr(sample, kind)) for kind in mishaps),
+                *(metric_cell(sample, metric, rivals) for metric in metrics),
+                *_status_cells(sample, statuses),
             ]
         )
-    header = ["problem", "strategy", "median", "q1", "q3", "evaluations", *metrics, *mishaps]
-    title = f"Median and quartiles of the {_measure(analysis, problems)}"
-    return Table(title, header, rows, 2, _marks(analysis, rows, 2), "the best")
+    header = ["problem", "strategy", "median", "q1", "q3", "evaluations", *metrics, *statuses]
+    title = f"Median and quartiles of the {_measure(plan, problems)}"
+    return Table(title, header, rows, labels=2, note=marks_note(plan.control, rows, labels=2), marked="the best")
 
 
 def statistics(analysis: Analysis, problems: Sequence[str]) -> Table:
-    samples = _samples(analysis, problems)
-    spreads, mishaps, rows = {key: s.spread for key, s in samples.items()}, _mishaps(samples.values()), []
+    """Return a table of the mean, deviation, best and worst of each strategy on each problem."""
+    plan = analysis.plan
+    samples = _ranked_samples(analysis, problems)
+    spreads = {key: sample.spread for key, sample in samples.items()}
+    statuses = _bad_statuses(samples.values())
+    rows = []
     for (name, problem), sample in samples.items():
-        own, rivals = spreads[name, problem], [spreads[other, problem] for other in analysis.plan.strategies]
-        means, stds, bests, worsts = zip(*rivals, strict=True)
-        digits = max(_enough(sample, column) for column in (means, bests, worsts))
-        mean, best, worst = (_loss(sample, loss, digits) for loss in (own.mean, own.best, own.worst))
-        is_least = own.mean == min((one for one in means if not math.isnan(one)), default=math.nan)
-        cells = [
-            marked(mean, is_least and len(rivals) > 1),
-            "-" if math.isnan(own.std) else figure(own.std, telling_digits(stds)),
-            best,
-            worst,
-        ]
-        rows.append([_titled(analysis, problem, problems), name, *cells, *(str(getattr(sample, k)) for k in mishaps)])
-    title = f"Mean, standard deviation, best and worst of the {_measure(analysis, problems)} in {_runs(analysis)}"
-    note = "The mean and the deviation leave out infeasible and failed runs; a dash stands for such a run."
-    header = ["problem", "strategy", "mean", "std", "best", "worst", *mishaps]
-    return Table(title, header, rows, 2, note * bool(mishaps), "the best mean")
+        rivals = [spreads[other, problem] for other in plan.strategies]
+        cells = _spread_cells(sample, spreads[name, problem], rivals)
+        rows.append([_problem_label(plan, problem, problems), name, *cells, *_status_cells(sample, statuses)])
+    runs = counted(len(plan.seeds), "run")
+    title = f"Mean, standard deviation, best and worst of the {_measure(plan, problems)} in {runs}"
+    note = ""
+    if statuses:
+        note = "The mean and the deviation leave out infeasible and failed runs; a dash stands for such a run."
+    header = ["problem", "strategy", "mean", "std", "best", "worst", *statuses]
+    return Table(title, header, rows, labels=2, note=note, marked="the best mean")
+
+
+def _spread_cells(sample: Sample, own: Spread, rivals: list[Spread]) -> list[str]:
+    """Return a sample's mean, deviation, best and worst. `rivals` are the spreads of all strategies on its problem."""
+    means, stds, bests, worsts = zip(*rivals, strict=True)
+    digits = max(loss_digits(sample.info, column) for column in (means, bests, worsts))
+    best_mean = min((mean for mean in means if not math.isnan(mean)), default=math.nan)
+    stands_out = len(rivals) > 1 and own.mean == best_mean
+    return [
+        marked(loss_cell(sample, own.mean, digits), stands_out),
+        "-" if math.isnan(own.std) else format_number(own.std, digits_to_distinguish(stds)),
+        loss_cell(sample, own.best, digits),
+        loss_cell(sample, own.worst, digits),
+    ]
 
 
 def success(analysis: Analysis, problems: Sequence[str]) -> Table:
-    rows, runs = [], len(analysis.plan.seeds)
-    for (name, problem), sample in _samples(analysis, problems).items():
-        if (found := sample.success(analysis.plan.target_on(problem))) is not None:
-            figures = [f"{found.runs}/{runs}", f"{found.rate:.{telling_digits([0, 1 / runs], 2, 'f')}f}"]
-            cells = [f"{found.target:.12g}", *figures, f"{found.expected_evaluations:,.0f}"]
-            rows.append([_titled(analysis, problem, problems), name, *cells])
+    """Return a table of how often each strategy reached the target, on each problem that has one."""
+    plan = analysis.plan
+    runs = len(plan.seeds)
+    rate_digits = digits_to_distinguish([0, 1 / runs], fewest=2, kind="f")
+    rows = []
+    for (name, problem), sample in _ranked_samples(analysis, problems).items():
+        found = sample.success(plan.target_on(problem))
+        if found is not None:
+            rows.append(
+                [
+                    _problem_label(plan, problem, problems),
+                    name,
+                    f"{found.target:.12g}",
+                    f"{found.runs}/{runs}",
+                    f"{found.rate:.{rate_digits}f}",
+                    f"{found.expected_evaluations:,.0f}",
+                ]
+            )
     note = (
         "The expected evaluations are those that all runs spent until they reached the target or ended, "
         "divided by the successes."
     )
     header = ["problem", "strategy", "target", "successes", "rate", "expected evaluations"]
-    return Table(f"Runs that reached the target {_measure(analysis, problems)}", header, rows, 2, note)
+    return Table(f"Runs that reached the target {_measure(plan, problems)}", header, rows, labels=2, note=note)
 
 
 def ablation(analysis: Analysis) -> Table:
+    """Return a table of each stage's tests: across the problems if there are several, and on each."""
     rows = []
     for stage in analysis.stages:
         if len(stage.by_problem) > 1:
             rows.append([stage.hybrid, stage.stage, "(all)", "", "", *findings.test_cells(stage.across)])
         for problem, test in stage.by_problem.items():
             pair = [analysis.samples[name, problem] for name in (test.strategy, test.other)]
-            both = [_median(sample, _digits(pair)) for sample in pair]
-            rows.append([stage.hybrid, stage.stage, problem, *both, *findings.test_cells(test)])
+            pair_medians = [median_cell(sample, median_digits(pair)) for sample in pair]
+            rows.append([stage.hybrid, stage.stage, problem, *pair_medians, *findings.test_cells(test)])
+    title = "Each hybrid against itself without one stage"
     header = ["hybrid", "stage", "problem", "median with", "median without", *findings.TEST_HEADER]
     note = f"Better means better with the stage. {findings.test_note(rows)}"
-    return Table("Each hybrid against itself without one stage", header, rows, 3, note, findings.SHOWN)
+    return Table(title, header, rows, labels=3, note=note, marked=findings.SIGNIFICANT)
 
 
 def settings(analysis: Analysis) -> Table:
-    """A row for each form that a strategy took."""
-    plan, rows = analysis.plan, []
+    """Return a table with a row for each form that a strategy took."""
+    plan = analysis.plan
+    rows = []
     for name in plan.strategies:
-        forms: dict[str, list[str]] = {}
+        problems_by_spec: dict[str, list[str]] = {}
         for problem in plan.problems:
-            forms.setdefault(plan.entries[name, problem].full_spec, []).append(problem)
-        for spec, problems in forms.items():
-            dim = plan.info[problems[0]].dim
-            is_a_dim = problems == [problem for problem, terms in plan.info.items() if terms.dim == dim]
-            where = "all" if len(forms) == 1 else f"all in {dim}-D" if is_a_dim else problem_listing(problems)
-            rows.append([name, where, ", ".join(map(str, plan.entries[name, problems[0]].populations)), spec])
+            problems_by_spec.setdefault(plan.entries[name, problem].full_spec, []).append(problem)
+        for spec, problems in problems_by_spec.items():
+            populations = plan.entries[name, problems[0]].populations
+            rows.append([name, _which_problems(plan, problems), ", ".join(map(str, populations)), spec])
     note = (
         "The population is the one that each part starts with. "
         "An option that is None is either switched off or set by the operator itself."
     )
-    return Table("Settings of the strategies", ["strategy", "problems", "population", "in full"], rows, 4, note)
+    header = ["strategy", "problems", "population", "in full"]
+    return Table("Settings of the strategies", header, rows, labels=4, note=note)
 
 
-def _samples(analysis: Analysis, problems: Sequence[str]) -> dict[tuple[str, str], Sample]:
-    return {(n, p): analysis.samples[n, p] for p in problems for n in analysis.by_problem[p].ranks}
+def _which_problems(plan: Plan, problems: list[str]) -> str:
+    """Return the shortest words for some of the plan's problems: all, all of one dimension, or their names."""
+    if problems == plan.problems:
+        return "all"
+    dim = plan.info[problems[0]].dim
+    if problems == [problem for problem, info in plan.info.items() if info.dim == dim]:
+        return f"all in {dim}-D"
+    return problem_listing(problems)
 
 
-def _runs(analysis: Analysis) -> str:
-    return counted(len(analysis.plan.seeds), "run")
+def _has_wins(analysis: Analysis) -> bool:
+    """Return whether there is a control, and a rival for it."""
+    return bool(analysis.plan.control and analysis.across.tests)
 
 
-def _measure(analysis: Analysis, problems: Sequence[str]) -> str:
-    terms = [analysis.plan.info[problem] for problem in problems]
-    if all(term.objectives > 1 for term in terms):
+def _ranked_samples(analysis: Analysis, problems: Sequence[str]) -> dict[tuple[str, str], Sample]:
+    """Return the samples on these problems by strategy and problem, best first on each, without ablated variants."""
+    return {
+        (name, problem): analysis.samples[name, problem]
+        for problem in problems
+        for name in analysis.by_problem[problem].ranks
+    }
+
+
+def _measure(plan: Plan, problems: Sequence[str]) -> str:
+    """Return what a title calls the results on these problems."""
+    infos = [plan.info[problem] for problem in problems]
+    if all(info.objectives > 1 for info in infos):
         return "hypervolume (higher is better)"
-    if any(term.has_optimum for term in terms):
+    if any(info.has_optimum for info in infos):
         return "error"
-    return "best value (higher is better)" if all(term.maximize for term in terms) else "best value"
+    return "best value (higher is better)" if all(info.maximize for info in infos) else "best value"
 
 
-def _titled(analysis: Analysis, problem: str, problems: Sequence[str]) -> str:
-    """A problem's name, with what its figures are if the table's title does not say."""
-    measure = _measure(analysis, [problem])
-    return problem if measure == _measure(analysis, problems) else f"{problem}, {measure}"
+def _problem_label(plan: Plan, problem: str, problems: Sequence[str]) -> str:
+    """Return a problem's name, with what its results are if the title of a table of `problems` does not say."""
+    measure = _measure(plan, [problem])
+    return problem if measure == _measure(plan, problems) else f"{problem}, {measure}"
 
 
 def _metrics(samples: Iterable[Sample]) -> list[str]:
     return list(dict.fromkeys(name for sample in samples for name in sample.metrics))
 
 
-def _mishaps(samples: Iterable[Sample]) -> list[str]:
-    counts = [(sample.infeasible, sample.failed) for sample in samples]
-    return [kind for at, kind in enumerate(("infeasible", "failed")) if any(pair[at] for pair in counts)]
+def _bad_statuses(samples: Collection[Sample]) -> list[str]:
+    """Return those of "infeasible" and "failed" that any run has. Each gets a column."""
+    statuses = []
+    if any(sample.infeasible for sample in samples):
+        statuses.append("infeasible")
+    if any(sample.failed for sample in samples):
+        statuses.append("failed")
+    return statuses
 
 
-def _metric(sample: Sample, name: str, rivals: Sequence[Sample]) -> str:
-    digits = telling_digits((one.metrics[name] for one in rivals if name in one.metrics), 4)
-    return figure(sample.metrics[name], digits) if name in sample.metrics else ""
-
-
-def _digits(samples: Sequence[Sample]) -> int:
-    return _enough(samples[0], [sample.median[0] for sample in samples])
-
-
-def _enough(sample: Sample, losses: Sequence[float]) -> int:
-    """Digits that tell all these apart. Values may share their first ones, and get four that show their range."""
-    finite = [loss for loss in losses if math.isfinite(loss)]
-    if sample.info.has_optimum:
-        return telling_digits(finite)
-    if len(set(finite)) < 2:
-        return 6
-    shared = math.log10(max(map(abs, finite))) - math.log10(max(finite) - min(finite))
-    return telling_digits(finite, 4 + math.floor(max(shared, 0)))
-
-
-def _median(sample: Sample, digits: int, name: str = "", standing: Standing | None = None) -> str:
-    loss, violation = sample.median
-    mishap = "failed" if violation == math.inf else "infeasible"
-    text = mishap if loss == math.inf else _loss(sample, loss, digits)
-    return text if standing is None else _placed(text, name, standing, loss < math.inf)
-
-
-def _loss(sample: Sample, loss: float, digits: int) -> str:
-    if not loss < math.inf:
-        return "-"
-    if sample.info.has_optimum and loss <= SOLVED:
-        return "<1e-08"
-    return figure(float(sample.shown(loss)), digits)
-
-
-def _placed(text: str, name: str, standing: Standing, is_a_figure: bool = True) -> str:
-    is_best = is_a_figure and name in standing.best
-    if standing.control is None:
-        mark = _UNBEATEN if not is_best and name in standing.unbeaten else ""
-    else:
-        mark = next((_AGAINST_CONTROL.get(test.finding, "") for test in standing.tests if test.other == name), "")
-    return marked(f"{text} {mark}".strip(), is_best and standing.decidable)
-
-
-def _marks(analysis: Analysis, rows: list[list[str]], labels: int) -> str:
-    if not any(cell.endswith(")") for row in rows for cell in row[labels:]):
-        return ""
-    if (control := analysis.plan.control) is None:
-        return f"{_UNBEATEN}: not shown to be worse than any other, by {findings.METHOD}."
-    return f"(+): {control} is better; (-): it is worse; (=): no difference is shown, by {findings.METHOD}."
+def _status_cells(sample: Sample, statuses: list[str]) -> list[str]:
+    counts = {"infeasible": sample.infeasible, "failed": sample.failed}
+    return [str(counts[status]) for status in statuses]

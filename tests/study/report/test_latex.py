@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from metaopt import Problem, Table, compare
-from metaopt.study.report.cells import Marked, telling_digits
+from metaopt.study.report.cells import Marked, digits_to_distinguish
 from metaopt.study.report.escaping import escaped
 
 NAMES = [
@@ -50,7 +50,7 @@ def test_the_caption_explains_only_the_marks_that_are_there():
 
 @pytest.mark.parametrize(("values", "digits"), [([1, 2], 3), ([1.2341, 1.2342, 900], 5), ([0.1 + 0.2, 0.3], 3)])
 def test_digits_tell_values_apart(values, digits):
-    assert telling_digits(values) == digits
+    assert digits_to_distinguish(values) == digits
 
 
 def test_a_wide_table_goes_on_in_blocks_and_loses_no_cell():
