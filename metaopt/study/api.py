@@ -8,7 +8,7 @@ from metaopt.engine.budget import Budget
 from metaopt.evaluation.choose import check_timeout
 from metaopt.study.result import Study
 from metaopt.study.running.folder import StudyFolder
-from metaopt.study.running.plan import Plan, RunKey, make_plan
+from metaopt.study.running.plan import Key, Plan, make_plan
 from metaopt.study.running.record import PROCESS_DIED, RunRecord
 from metaopt.study.running.runner import Runner
 from metaopt.toolkit import check_flag
@@ -90,8 +90,8 @@ def compare(
 
 
 def _with_missing_runs(
-    plan: Plan, stored: dict[RunKey, RunRecord], runner: Runner, timeout: float | None, folder: StudyFolder | None
-) -> dict[RunKey, RunRecord]:
+    plan: Plan, stored: dict[Key, RunRecord], runner: Runner, timeout: float | None, folder: StudyFolder | None
+) -> dict[Key, RunRecord]:
     """Do the plan's runs that are not stored, and return all its runs. The folder gets each new one as it ends."""
     records = dict(stored)
     # Seed by seed, so that the first runs are a fair sample of the time that the rest will take.
@@ -99,7 +99,7 @@ def _with_missing_runs(
     timed_out = RunRecord(status="failed", message=f"it was killed at the timeout of {timeout or 0:.3g} s")
     with progress_bar(len(missing), "runs") as show_progress:
 
-        def on_result(key: RunKey, record: RunRecord | None) -> None:
+        def on_result(key: Key, record: RunRecord | None) -> None:
             records[key] = record or PROCESS_DIED
             if folder is not None:
                 folder.add(key, records[key])

@@ -17,7 +17,7 @@ from metaopt.study.report import tables
 from metaopt.study.report.table import Table
 from metaopt.study.running.folder import StudyFolder
 from metaopt.study.running.hypervolumes import with_hypervolumes
-from metaopt.study.running.plan import Plan, RunKey
+from metaopt.study.running.plan import Key, Plan
 from metaopt.study.running.record import RunRecord
 from metaopt.study.running.rows import Row, run_rows
 
@@ -28,13 +28,13 @@ if TYPE_CHECKING:
 class Study:
     """The runs of a comparison and what they show. `print` gives the main table and the verdict."""
 
-    def __init__(self, plan: Plan, records: Mapping[RunKey, RunRecord], notes: Sequence[str] = ()) -> None:
+    def __init__(self, plan: Plan, records: Mapping[Key, RunRecord], notes: Sequence[str] = ()) -> None:
         self._plan = plan
         self._records = records
         self.notes = list(notes)  # what was taken from the study's folder, and what was not
 
     @functools.cached_property
-    def _scored(self) -> Mapping[RunKey, RunRecord]:
+    def _scored(self) -> Mapping[Key, RunRecord]:
         """The records, with hypervolumes where there are several objectives."""
         return with_hypervolumes(self._plan, self._records)
 

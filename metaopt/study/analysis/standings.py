@@ -10,7 +10,7 @@ import numpy as np
 from metaopt.study.analysis import statistics
 from metaopt.study.analysis.sample import Sample
 from metaopt.study.analysis.statistics import PairTest
-from metaopt.study.running.plan import Plan, RunKey
+from metaopt.study.running.plan import Key, Plan
 from metaopt.study.running.record import RunRecord
 from metaopt.toolkit.arrays import Array
 
@@ -82,11 +82,11 @@ class StageTests(NamedTuple):
 class Analysis:
     """All that a study's runs show: the samples, the standings on each problem and across them, and the ablation."""
 
-    def __init__(self, plan: Plan, records: Mapping[RunKey, RunRecord]) -> None:
+    def __init__(self, plan: Plan, records: Mapping[Key, RunRecord]) -> None:
         self.plan = plan
         self.samples: dict[tuple[str, str], Sample] = {}  # by strategy and problem
         for name, problem in plan.entries:
-            runs = [records[RunKey(name, problem, seed)] for seed in plan.seeds]
+            runs = [records[Key(name, problem, seed)] for seed in plan.seeds]
             self.samples[name, problem] = Sample(runs, plan.info[problem])
         self.by_problem = {problem: self._standing_on(problem) for problem in plan.problems}
         ranks = np.array([[standing.ranks[name] for name in plan.strategies] for standing in self.by_problem.values()])

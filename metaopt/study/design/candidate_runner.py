@@ -14,7 +14,7 @@ from metaopt.study.design.candidate import Candidate, Instance
 from metaopt.study.design.folder import DesignFolder
 from metaopt.study.design.trial import Trial, TrialWorker
 from metaopt.study.running.hypervolumes import with_hypervolumes
-from metaopt.study.running.plan import Plan, RunKey, settings_for
+from metaopt.study.running.plan import Key, Plan, settings_for
 from metaopt.study.running.record import PROCESS_DIED, RunRecord
 from metaopt.study.running.runner import Runner, WorkerSession
 from metaopt.toolkit.arrays import Array
@@ -87,7 +87,7 @@ class CandidateRunner:
         """A row for each candidate: on each instance, the share of the others that beat it, a tie counting half."""
         columns = []
         for at in instances:
-            problem, records = at.problem, {RunKey(one.spec, *at): one.attempts[at].record for one in candidates}
+            problem, records = at.problem, {Key(one.spec, *at): one.attempts[at].record for one in candidates}
             entries = {key[:2]: self.plan.entries[self.plan.strategies[0], problem] for key in records}
             scored = with_hypervolumes(attrs.evolve(self.plan, entries=entries), records)
             sample = Sample(list(scored.values()), self.plan.info[problem])

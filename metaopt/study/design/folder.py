@@ -11,7 +11,7 @@ from metaopt.study.design.candidate import Candidate, Instance
 from metaopt.study.design.trial import Trial
 from metaopt.study.running.digests import release
 from metaopt.study.running.locked_folder import LockedFolder, problem_differences
-from metaopt.study.running.plan import Plan, RunKey
+from metaopt.study.running.plan import Key, Plan
 from metaopt.study.running.record import RunRecord
 from metaopt.study.running.reuse import Reuse, StoredRun
 from metaopt.study.running.rows import write_csv
@@ -124,7 +124,7 @@ class DesignFolder(LockedFolder):
         name, witnesses, sources = self._plan.strategies[0], {}, self._plan.problem_digests
         for stored, (attempt, _) in self._stored.items():
             if attempt.record.probes and stored.problem_code == sources[stored.problem]:
-                key = RunKey(name, stored.problem, stored.seed)
+                key = Key(name, stored.problem, stored.seed)
                 witnesses[key] = StoredRun(key, self._plan.origin(key), "", {}, attempt.record)
         seeds = range(self._plan.seeds.start, max((key.seed for key in witnesses), default=0) + 1)
         reuse = Reuse(attrs.evolve(self._plan, seeds=seeds), witnesses.values(), runner, same_objective=False)

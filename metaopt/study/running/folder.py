@@ -14,7 +14,7 @@ from metaopt.study.names import with_dim
 from metaopt.study.running.external import ExternalOptimizer
 from metaopt.study.running.hypervolumes import with_hypervolumes
 from metaopt.study.running.locked_folder import LockedFolder, problem_differences
-from metaopt.study.running.plan import Plan, RunKey
+from metaopt.study.running.plan import Key, Plan
 from metaopt.study.running.record import RunRecord
 from metaopt.study.running.reuse import Reuse, StoredRun
 from metaopt.study.running.rows import RUN_COLUMNS, run_rows, write_csv
@@ -48,7 +48,7 @@ class StudyFolder(LockedFolder):
         self.plan = plan
         self.settings = _settings(plan)
         self.notes: list[str] = []  # for the user: which stored runs were taken, and which were not
-        self._records: dict[RunKey, RunRecord] = {}
+        self._records: dict[Key, RunRecord] = {}
         self._call = secrets.token_hex(4)  # marks the runs that this call of `compare` adds
         self._table_due = 0.0  # when runs.csv is next written; 0 until the folder is loaded
 
@@ -59,7 +59,7 @@ class StudyFolder(LockedFolder):
         finally:
             super().__exit__(error_type)
 
-    def load(self, runner: Runner, same_objective: bool, retry_failed: bool) -> dict[RunKey, RunRecord]:
+    def load(self, runner: Runner, same_objective: bool, retry_failed: bool) -> dict[Key, RunRecord]:
         """Take the folder over, and return those of its runs that belong to this plan and still hold."""
         reuse = Reuse(self.plan, self._read_runs(), runner, same_objective)
         kept = list(reuse.kept.values())
@@ -78,7 +78,7 @@ class StudyFolder(LockedFolder):
         self.write_table()
         return dict(self._records)
 
-    def store(self, records: Mapping[RunKey, RunRecord]) -> None:
+    def store(self, records: Mapping[Key, RunRecord]) -> None:
         """Take the folder over, and make these its runs. `write_table` is still to be called."""
         # Records are compared as text, in which NaN equals NaN.
         stored = {run.key: (run.origin, repr(run.record.to_dict())) for run in self._read_runs()}
@@ -88,7 +88,7 @@ class StudyFolder(LockedFolder):
             if stored.get(key) != (self.plan.origin(key), repr(record.to_dict())):
                 self._append_new(key, record)
 
-    def add(self, key: RunKey, record: RunRecord) -> None:
+    def add(self, key: Key, record: RunRecord) -> None:
         """Save a run that has just ended."""
         self._append_new(key, record)
         self._records[key] = record
@@ -102,7 +102,7 @@ class StudyFolder(LockedFolder):
             for file in files:
                 file.unlink()
 
-    def write_table(self, scored: Mapping[RunKey, RunRecord] | None = None) -> None:
+    def write_table(self, scored: Mapping[Key, RunRecord] | None = None) -> None:
         """Write `runs.csv`. `scored` are the runs with their hypervolumes, where those are worked out already."""
         started = time.monotonic()
         if scored is None:
@@ -125,7 +125,7 @@ class StudyFolder(LockedFolder):
             runs.append(run._replace(key=run.key._replace(problem=problem)))
         return runs
 
-    def _append_new(self, key: RunKey, record: RunRecord) -> None:
+    def _append_new(self, key: Key, record: RunRecord) -> None:
         """Add a run to `runs.jsonl` as made by this call."""
         versions = self.settings["versions"]
         self._append(StoredRun(key, origin=self.plan.origin(key), call=self._call, versions=versions, record=record))
@@ -164,22 +164,22 @@ class StudyFolder(LockedFolder):
             yield f"Some of the runs taken were made with other versions: {listing(sorted(others))}."
 
 
-def _repeated_note(keys: Collection[RunKey], cause: str) -> str:
+def _repeated_note(keys: Collection[Key], cause: str) -> str:
     return f"Repeated {counted(len(keys), 'run')} of {_strategies_of(keys)} on {_problems_of(keys)}: {cause}."
 
 
-def _strategies_of(keys: Collection[RunKey]) -> str:
+def _strategies_of(keys: Collection[Key]) -> str:
     return listing(sorted({key.strategy for key in keys}))
 
 
-def _problems_of(keys: Collection[RunKey]) -> str:
+def _problems_of(keys: Collection[Key]) -> str:
     return problem_listing(sorted({key.problem for key in keys}))
 
 
 def _parse_run(fields: dict[str, Any]) -> StoredRun:
     """Return the run that a line of `runs.jsonl` holds."""
     return StoredRun(
-        key=RunKey(fields["strategy"], fields["problem"], fields["seed"]),
+        key=Key(fields["strategy"], fields["problem"], fields["seed"]),
         origin=fields["origin"],
         call=fields.get("call", ""),
         versions=fields["versions"],

@@ -6,18 +6,18 @@ from collections.abc import Mapping
 import attrs
 import numpy as np
 
-from metaopt.study.running.plan import Plan, RunKey
+from metaopt.study.running.plan import Key, Plan
 from metaopt.study.running.record import RunRecord
 from metaopt.toolkit.arrays import Array
 from metaopt.toolkit.fronts import hypervolume, without_strays
 
 
-def with_hypervolumes(plan: Plan, records: Mapping[RunKey, RunRecord]) -> Mapping[RunKey, RunRecord]:
+def with_hypervolumes(plan: Plan, records: Mapping[Key, RunRecord]) -> Mapping[Key, RunRecord]:
     """Return the records, with hypervolumes as the value and the history of those that have fronts.
 
     All runs on one instance share a scale: from the ideal to the nadir of the front of all their points.
     """
-    by_instance: dict[tuple[str, int | None], list[RunKey]] = defaultdict(list)
+    by_instance: dict[tuple[str, int | None], list[Key]] = defaultdict(list)
     for key, record in records.items():
         if record.fronts and (key.strategy, key.problem) in plan.entries:
             instance = key.seed if plan.builders[key.problem].varies else None

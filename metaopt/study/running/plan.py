@@ -29,8 +29,8 @@ MAX_STRATEGIES = 50
 _NEAR_CENTRE = 0.01  # of a variable's range
 
 
-class RunKey(NamedTuple):
-    """What identifies a run of a study."""
+class Key(NamedTuple):
+    """What identifies a run of a study. Its repr, class name included, seeds the global generators of a worker."""
 
     strategy: str
     problem: str
@@ -104,11 +104,11 @@ class Plan:
     def problems(self) -> list[str]:
         return list(self.builders)
 
-    def runs(self) -> Iterator[RunKey]:
+    def runs(self) -> Iterator[Key]:
         """Yield every run, by problem, then strategy, then seed."""
         for strategy, problem in self.entries:
             for seed in self.seeds:
-                yield RunKey(strategy, problem, seed)
+                yield Key(strategy, problem, seed)
 
     def target_on(self, problem: str) -> float | None:
         """Return the user's target if it applies to this problem.
@@ -120,10 +120,10 @@ class Plan:
             return None
         return self.target
 
-    def entry(self, key: RunKey) -> Entry:
+    def entry(self, key: Key) -> Entry:
         return self.entries[key.strategy, key.problem]
 
-    def origin(self, key: RunKey) -> dict[str, str]:
+    def origin(self, key: Key) -> dict[str, str]:
         """Return what a stored run must have come from to count as this one."""
         entry = self.entry(key)
         return {
@@ -133,7 +133,7 @@ class Plan:
             "release": release(),
         }
 
-    def planned(self, key: RunKey) -> PlannedRun:
+    def planned(self, key: Key) -> PlannedRun:
         """Return the task that does this run."""
         return PlannedRun(
             build=self.builders[key.problem].build,

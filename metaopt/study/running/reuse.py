@@ -26,7 +26,7 @@ from metaopt.result import plain
 from metaopt.strategy.algebra import Strategy
 from metaopt.study.running.digests import release
 from metaopt.study.running.external import ExternalOptimizer
-from metaopt.study.running.plan import Plan, RunKey
+from metaopt.study.running.plan import Key, Plan
 from metaopt.study.running.record import PROCESS_DIED, RunRecord
 from metaopt.study.running.runner import Runner
 
@@ -36,7 +36,7 @@ _CHECKS_PER_MISS = 10  # of so many checks under noise, one may miss by chance
 class StoredRun(NamedTuple):
     """A line of `runs.jsonl`."""
 
-    key: RunKey
+    key: Key
     origin: dict[str, str]  # see `Plan.origin`
     call: str  # the same for runs that saw the same objective
     versions: dict[str, str]
@@ -63,7 +63,7 @@ class Reuse:
         planned = set(plan.runs())
         latest = {run.key: run for run in runs if run.key in planned}
         self.unplanned = {run.key for run in runs} - planned
-        self.unconfirmed: set[RunKey] = set()  # kept, although noise hides whether they still hold
+        self.unconfirmed: set[Key] = set()  # kept, although noise hides whether they still hold
         self.kept = {
             run.key: run
             for run in runs
@@ -127,7 +127,7 @@ class Reuse:
                 if key in noisy:
                     self.unconfirmed.add(run.key)
 
-    def _groups_by_sample(self) -> dict[RunKey, list[StoredRun]]:
+    def _groups_by_sample(self) -> dict[Key, list[StoredRun]]:
         """Return the groups of runs of the user's code or of another release, each by the run that answers for it."""
         groups: dict[object, list[StoredRun]] = defaultdict(list)
         for key, run in self.kept.items():
@@ -174,7 +174,7 @@ def _refuted_releases(runs: Collection[StoredRun]) -> set[tuple[str, str | None]
     That still holds after a kill, and for a strategy that was left out then.
     """
     refuted = set()
-    latest: dict[RunKey, StoredRun] = {}
+    latest: dict[Key, StoredRun] = {}
     for new in runs:
         old = latest.get(new.key)
         latest[new.key] = new

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from metaopt.study.running.plan import Plan, RunKey
+from metaopt.study.running.plan import Key, Plan
 from metaopt.study.running.problems import instance_of
 from metaopt.study.running.record import RunRecord
 from metaopt.toolkit import replacing, spreadsheet_cell
@@ -34,7 +34,7 @@ RUN_COLUMNS = (
 )
 
 
-def run_rows(plan: Plan, records: Mapping[RunKey, RunRecord]) -> list[Row]:
+def run_rows(plan: Plan, records: Mapping[Key, RunRecord]) -> list[Row]:
     """Return the runs that are done, in the plan's order: the one source of `Study.runs` and `runs.csv`.
 
     Runs with several objectives must have their hypervolumes.
@@ -42,7 +42,7 @@ def run_rows(plan: Plan, records: Mapping[RunKey, RunRecord]) -> list[Row]:
     return [_run_row(plan, key, records[key]) for key in plan.runs() if key in records]
 
 
-def _run_row(plan: Plan, key: RunKey, record: RunRecord) -> Row:
+def _run_row(plan: Plan, key: Key, record: RunRecord) -> Row:
     """Return a run's columns: those that follow from the plan, and the rest from its record."""
     info = plan.info[key.problem]
     error = math.nan
