@@ -1,4 +1,4 @@
-"""`metaopt.design`."""
+"""`metaopt.design`: search for a strategy, and then test the winner in a held-out study."""
 
 import contextlib
 import os
@@ -14,7 +14,7 @@ from metaopt.study.api import compare
 from metaopt.study.design.candidate import Candidate
 from metaopt.study.design.candidate_runner import CandidateRunner
 from metaopt.study.design.folder import SPEC, SUMMARY, VERDICT, DesignFolder
-from metaopt.study.design.operators import OperatorSet, component_classes, operator_classes, refuse_namesakes
+from metaopt.study.design.operators import OperatorSet, component_classes, operator_classes, refuse_name_clashes
 from metaopt.study.design.result import FOUND, Design
 from metaopt.study.design.search import AUTO, UNTUNED, Search
 from metaopt.study.names import named_items
@@ -23,9 +23,13 @@ from metaopt.study.running.runner import Runner
 from metaopt.toolkit import check_flag, check_integer
 from metaopt.toolkit.terminal import progress_bar
 
-MIN_SEARCH, MAX_SEARCH = 20, 200_000
-# A seed picks one of 100,000 instances. The verdict's lie in the lower half, and the search's in the upper.
-_UPPER_HALF, _STRIDE, _STARTS = 50_000, 100, 300
+MIN_SEARCH = 20
+MAX_SEARCH = 200_000
+# A run's seed picks one of 100,000 instances. The verdict's lie in the lower half, and the search's in the upper.
+_UPPER_HALF = 50_000
+# The design's seed picks where both begin in their halves: at one of so many starts, this far apart.
+_STARTS = 300
+_STRIDE = 100
 _PATIENCE = 3  # a verdict is to end only the runs that hang, not those that are slow
 
 
@@ -61,49 +65,64 @@ def design(
     report: write the verdict's tables, figures and `report.html` to `out`.
     same_objective: keep the runs in `out` without checking that the problems are still the same.
     """
-    for name, flag in {"isolate": isolate, "report": report, "same_objective": same_objective}.items():
-        check_flag(name, flag)
+    check_flag("isolate", isolate)
+    check_flag("report", report)
+    check_flag("same_objective", same_objective)
     runs = check_integer("runs", runs, at_least=MIN_SEARCH, at_most=MAX_SEARCH)
-    seed, timeout = check_integer("seed", seed, at_least=0), check_timeout(timeout)
+    seed = check_integer("seed", seed, at_least=0)
+    timeout = check_timeout(timeout)
     if tune is not None and operators is not None:
         raise UsageError("give operators or tune, not both: tune keeps the operators of its spec")
-    runner, problems, held_out = Runner(workers, isolate), named_items("problem", problems), _STRIDE * (seed % _STARTS)
+    runner = Runner(workers, isolate)
+    problems = named_items("problem", problems)  # as a list, since they are read again for the verdict
     tuned = None if tune is None else parse_strategy(tune)
-    starts: dict[str, Any] = {AUTO: AUTO} | ({} if tuned is None else {UNTUNED: tuned})
-    plan = make_plan(starts, problems, runs=1, seed=_UPPER_HALF + held_out, budget=Budget(max_evals, None), dim=dim)
-    is_default, usual = test_runs is None, max(min(runs // 20, 60) // len(plan.problems), 10)
-    test_runs = check_integer("test_runs", usual if is_default else test_runs, at_least=1, at_most=MAX_RUNS)
-    refuse_namesakes([] if tuned is None else operator_classes(tuned))
-    palette = OperatorSet(operators)
-    with contextlib.nullcontext() if out is None else DesignFolder(out, plan, seed, test_runs, is_default) as folder:
+    starts = {AUTO: AUTO} if tuned is None else {AUTO: AUTO, UNTUNED: tuned}
+    held_out_seed = _STRIDE * (seed % _STARTS)
+    plan = make_plan(
+        starts, problems, runs=1, seed=_UPPER_HALF + held_out_seed, budget=Budget(max_evals, None), dim=dim
+    )
+    test_runs_may_rise = test_runs is None
+    if test_runs is None:
+        test_runs = _default_test_runs(runs, len(plan.problems))
+    test_runs = check_integer("test_runs", test_runs, at_least=1, at_most=MAX_RUNS)
+    if tuned is not None:
+        refuse_name_clashes(operator_classes(tuned))
+    operator_set = OperatorSet(operators)
+
+    folder = None
+    if out is not None:
+        folder = DesignFolder(out, plan, seed=seed, test_runs=test_runs, test_runs_may_rise=test_runs_may_rise)
+    with folder or contextlib.nullcontext():
         if folder is not None:
             folder.load(runner, same_objective)
             test_runs = folder.settings["test_runs"]
-        with open_search(plan, runner, palette, runs, seed, tuned, timeout, folder) as search:
+        with open_search(
+            plan, runner, operator_set, runs=runs, seed=seed, tuned=tuned, timeout=timeout, folder=folder
+        ) as search:
             winner = search.run()
         if folder is not None:
             folder.write_text(SPEC, winner.spec)
-        deadline = search.arena.deadline()
-        entrants = _entrants(winner, search.rivals)
-        control = next(iter(entrants))
+        strategies = _verdict_strategies(winner, search.rivals)
+        control = next(iter(strategies))
+        deadline = search.runner.deadline()
         study = compare(
-            entrants,
+            strategies,
             problems,
             dim=dim,
             runs=test_runs,
-            seed=held_out,
+            seed=held_out_seed,
             max_evals=max_evals,
             baseline=False,
             against=control,
             ablate=[control],
             workers=workers,
             isolate=isolate,
-            timeout=deadline and min(_PATIENCE * deadline, MAX_TIMEOUT),
+            timeout=None if deadline is None else min(_PATIENCE * deadline, MAX_TIMEOUT),
             out=None if folder is None else folder.path / VERDICT,
             report=report,
             same_objective=same_objective,
         )
-        found = Design(winner, search, study, [] if folder is None else folder.notes)
+        found = Design(winner, search, study, notes=[] if folder is None else folder.notes)
         if folder is not None:
             folder.write_text(SUMMARY, str(found))
     return found
@@ -113,32 +132,49 @@ def design(
 def open_search(
     plan: Plan,
     runner: Runner,
-    palette: OperatorSet,
+    operators: OperatorSet,
+    *,
     runs: int,
     seed: int,
     tuned: Strategy | None = None,
     timeout: float | None = None,
     folder: DesignFolder | None = None,
 ) -> Iterator[Search]:
-    """A search with its workers and its progress bar. However it ends, the folder gets the log."""
-    starts = [*palette.recipes.values(), *filter(None, [tuned])]
-    classes = dict.fromkeys([*palette.roles, *(kind for strategy in starts for kind in component_classes(strategy))])
-    with contextlib.closing(
-        CandidateRunner(plan, runner, classes.keys() - palette.built_in, runs, timeout, folder)
-    ) as arena:
-        search = Search(arena, palette, seed, tuned)
+    """Yield a search with its workers and its progress bar. However it ends, the folder gets the log."""
+    classes = _third_party_classes(operators, tuned)
+    candidate_runner = CandidateRunner(plan, runner, classes=classes, runs=runs, timeout=timeout, folder=folder)
+    with contextlib.closing(candidate_runner):
+        search = Search(candidate_runner, operators, seed, tuned)
         try:
-            with progress_bar(runs, search) as arena.show:
+            with progress_bar(runs, caption=search) as show_progress:
+                candidate_runner.show_progress = show_progress
                 yield search
         finally:
             if folder is not None:
                 folder.write_log(search.candidates.values())
 
 
-def _entrants(winner: Candidate, rivals: dict[str, Strategy]) -> dict[str, Strategy]:
-    """The winner first. It goes by a rival's name if it is that rival."""
-    names: dict[str, str] = {}
+def _default_test_runs(runs: int, problems: int) -> int:
+    """Return a twentieth of the search's runs, up to 60, split among the problems; but at least 10 for each."""
+    in_all = min(runs // 20, 60)
+    return max(in_all // problems, 10)
+
+
+def _third_party_classes(operators: OperatorSet, tuned: Strategy | None) -> set[type]:
+    """Return the classes that a candidate may hold, apart from the built-in ones that every worker has."""
+    classes = set(operators.roles)
+    for recipe in operators.recipes.values():
+        classes.update(component_classes(recipe))
+    if tuned is not None:
+        classes.update(component_classes(tuned))
+    return classes - operators.built_in
+
+
+def _verdict_strategies(winner: Candidate, rivals: dict[str, Strategy]) -> dict[str, Strategy]:
+    """Return the strategies of the held-out study, the winner first. It goes by a rival's name if it is that rival."""
     strategies = {AUTO: parse_strategy(AUTO), **rivals, FOUND: winner.strategy}
+    names_by_spec: dict[str, str] = {}
     for name, strategy in strategies.items():
-        names.setdefault(strategy.spec, name)
-    return {name: strategies[name] for name in [names[winner.spec], *names.values()]}
+        names_by_spec.setdefault(strategy.spec, name)
+    names = [names_by_spec.pop(winner.spec), *names_by_spec.values()]
+    return {name: strategies[name] for name in names}

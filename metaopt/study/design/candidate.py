@@ -13,21 +13,23 @@ from metaopt.study.running.rows import Row
 
 
 class Instance(NamedTuple):
-    """What all candidates of a race meet alike. The seed also picks the problem's instance, as in a study."""
+    """A problem and a seed, which all candidates of a race meet alike. The seed picks the problem's instance."""
 
     problem: str
     seed: int
 
 
-@attrs.define(eq=False)
+@attrs.define(eq=False, kw_only=True)
 class Candidate:
+    """A strategy that the search has considered: where it came from, its trials, and what became of it."""
+
     number: int
     strategy: Strategy
-    source: str  # a fingerprint of its code
+    digest: str  # of its code
     round: int
     origin: str  # the move that made it, or what kind of start it is
     parent: Candidate | None = None
-    attempts: dict[Instance, Trial] = attrs.Factory(dict)
+    trials: dict[Instance, Trial] = attrs.Factory(dict)
     fate: str = "dropped"
     detail: str = ""
     spec: str = attrs.Factory(lambda self: self.strategy.spec, takes_self=True)
@@ -35,25 +37,34 @@ class Candidate:
 
     @property
     def is_faulty(self) -> bool:
+        """Whether it is out of the search for crashing or for being too slow."""
         return self.fate in ("crashed", "too slow")
 
     @property
-    def evaluations(self) -> int:
-        return sum(attempt.record.spent for attempt in self.attempts.values())
+    def has_run_soundly(self) -> bool:
+        """Whether it has run, and is not faulty."""
+        return bool(self.trials) and not self.is_faulty
 
-    def fail(self, attempt: Trial) -> None:
-        self.fate, self.detail = "too slow" if attempt.fault == "too slow" else "crashed", attempt.record.message
+    @property
+    def evaluations(self) -> int:
+        return sum(trial.record.spent for trial in self.trials.values())
+
+    def disqualify(self, trial: Trial) -> None:
+        """Mark it as faulty, because of this trial."""
+        self.fate = "too slow" if trial.fault == "too slow" else "crashed"
+        self.detail = trial.record.message
 
     def row(self) -> Row:
+        """Return its row of `candidates.csv`."""
         return {
             "candidate": self.number,
             "spec": self.spec,
             "round": self.round,
             "origin": self.origin,
-            "parent": self.parent and self.parent.number,
-            "runs": len(self.attempts),
+            "parent": None if self.parent is None else self.parent.number,
+            "runs": len(self.trials),
             "evaluations": self.evaluations,
-            "seconds": round(sum(attempt.record.seconds for attempt in self.attempts.values()), 3),
-            "fate": self.fate if self.attempts else "not run",
+            "seconds": round(sum(trial.record.seconds for trial in self.trials.values()), 3),
+            "fate": self.fate if self.trials else "not run",
             "detail": self.detail,
         }

@@ -2,7 +2,7 @@
 
 import enum
 import inspect
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import attrs
@@ -22,127 +22,168 @@ ALL = "all"
 
 
 class Role(enum.Enum):
-    MOVER = enum.auto()  # proposes points
+    """What an operator does, which decides where in a strategy it can go."""
+
+    PROPOSER = enum.auto()  # proposes points
     HELPER = enum.auto()  # a stage that only starts or reshapes the population
     LAYER = enum.auto()  # wraps or adds to another stage's hooks
     COMBINATOR = enum.auto()  # a stage that runs strategies
     WRAPPER = enum.auto()  # runs strategies one after another
-    WHOLE = enum.auto()  # a search of its own that cannot be a stage, as `auto`
+    STANDALONE = enum.auto()  # a search of its own that cannot be a stage, as `auto`
 
 
 def role_of(kind: type) -> Role:
+    """Return the role of a class, by whether it holds strategies and by the hooks that it has."""
     if not issubclass(kind, Operator):
-        return Role.WRAPPER if strategy_fields(kind) else Role.WHOLE
+        return Role.WRAPPER if strategy_fields(kind) else Role.STANDALONE
     if strategy_fields(kind):
         return Role.COMBINATOR
-    marks = {name: getattr(getattr(kind, name, None), "metaopt_impl", None) for name in vars(StageHooks)}
-    wraps = {name: mark["wrapper"] or mark["hookwrapper"] for name, mark in marks.items() if mark}
-    if wraps.get("propose") is False:
-        return Role.MOVER
-    return Role.LAYER if any(wraps.values()) or "update" in wraps else Role.HELPER
+    hooks = set()
+    wrappers = set()
+    for name in vars(StageHooks):
+        mark = getattr(getattr(kind, name, None), "metaopt_impl", None)  # what `hookimpl` leaves on a method
+        if mark:
+            hooks.add(name)
+            if mark["wrapper"] or mark["hookwrapper"]:
+                wrappers.add(name)
+    if "propose" in hooks - wrappers:
+        return Role.PROPOSER
+    return Role.LAYER if wrappers or "update" in hooks else Role.HELPER
 
 
 def operator_classes(strategy: Strategy) -> list[type]:
-    """The classes that it is made of, without the algebra's own."""
+    """Return the classes that a strategy is made of, without the algebra's own."""
     return [type(inner) for inner in strategy.walk() if not isinstance(inner, Stages | Layered | Chain | Part)]
 
 
 def component_classes(component: Component) -> list[type]:
-    """All that its spec names, schedules too."""
-    values = [getattr(component, field.name) for field in attrs.fields(type(component))]
-    inner = [item for value in values for item in (value if isinstance(value, tuple) else [value])]
-    return [
-        type(component),
-        *(kind for item in inner if isinstance(item, Component) for kind in component_classes(item)),
-    ]
+    """Return the classes of all that its spec names, schedules too."""
+    classes: list[type] = [type(component)]
+    for field in attrs.fields(type(component)):
+        value = getattr(component, field.name)
+        items = value if isinstance(value, tuple) else [value]
+        for item in items:
+            if isinstance(item, Component):
+                classes += component_classes(item)
+    return classes
 
 
 def picks_its_form(strategy: Strategy) -> bool:
-    return (
-        bool(operator_classes(strategy)) and not isinstance(strategy, Operator | Composite) and not strategy.children()
-    )
+    """Return whether the strategy only stands for another that it chooses by the problem, as `auto` does."""
+    runs_itself = isinstance(strategy, Operator | Composite)
+    return bool(operator_classes(strategy)) and not runs_itself and not strategy.children()
 
 
 class OperatorSet:
+    """The operators that a search may use, with their roles, and the installed recipes."""
+
     def __init__(self, operators: Any = None) -> None:
+        """`operators` is the argument of `design`; None means all that are installed."""
         self.recipes: dict[str, Strategy] = {}
         self.unusable: dict[str, str] = {}  # by name, with the reason
-        self.built_in: set[type] = set()
+        self.built_in: set[type] = set()  # the classes that come with metaopt
         installed = self._read_registry()
         chosen = installed if operators is None else list(_chosen(operators, installed))
-        refuse_namesakes(chosen)
+        refuse_name_clashes(chosen)
         self.roles = {kind: role_of(kind) for kind in chosen if self._can_build(kind)}
-        if not self.of(Role.MOVER, Role.WHOLE):
+        if not self.with_role(Role.PROPOSER, Role.STANDALONE):
             reasons = "".join(f"; {name} {why}" for name, why in self.unusable.items())
             raise UsageError(f"none of the operators to search over proposes points{reasons}")
 
-    def of(self, *roles: Role) -> list[type]:
+    def with_role(self, *roles: Role) -> list[type]:
+        """Return the operators that have any of these roles."""
         return [kind for kind, role in self.roles.items() if role in roles]
 
     def allows(self, strategy: Strategy) -> bool:
+        """Return whether the strategy is made of these operators alone."""
         return all(kind in self.roles for kind in operator_classes(strategy))
 
     def _read_registry(self) -> list[type]:
+        """Return the installed operators. On the way, note the recipes, what is built in and what cannot be loaded."""
         kinds = []
         for entry in registry().entries("strategy"):
             try:
                 factory = entry.value
                 if isinstance(factory, type):
-                    kinds += [factory] if issubclass(factory, Strategy) and factory is not Part else []
-                    self.built_in.update([factory] if entry.package == DISTRIBUTION else [])
-                elif all(one.default is not one.empty for one in inspect.signature(factory).parameters.values()):
-                    self.recipes |= {entry.name: built} if isinstance(built := factory(), Strategy) else {}
+                    if _is_operator(factory):
+                        kinds.append(factory)
+                    if entry.package == DISTRIBUTION:
+                        self.built_in.add(factory)
+                elif _needs_no_arguments(factory):
+                    built = factory()
+                    if isinstance(built, Strategy):
+                        self.recipes[entry.name] = built
             except Exception as error:
                 self.unusable[entry.name] = f"cannot be built ({describe(error)})"
         return kinds
 
     def _can_build(self, kind: type) -> bool:
-        known = {field.name for field in strategy_fields(kind)} | {knob.name for knob in tunable_options(kind)}
+        """Return whether the search has a value for each required field. If not, note which it lacks."""
+        known = {field.name for field in strategy_fields(kind)} | {option.name for option in tunable_options(kind)}
         for field in attrs.fields(kind):
-            if field.init and field.default is attrs.NOTHING and field.name not in known:
+            is_required = field.init and field.default is attrs.NOTHING
+            if is_required and field.name not in known:
                 self.unusable[name_of(kind)] = f"has no default and no search range for {field.name}"
                 return False
         return True
 
 
-def _chosen(operators: Any, installed: list[type]) -> Iterable[type]:
-    """Names, classes, and specs or strategies that stand for all that they hold."""
+def _is_operator(kind: type) -> bool:
+    return issubclass(kind, Strategy) and kind is not Part
+
+
+def _needs_no_arguments(function: Any) -> bool:
+    parameters = inspect.signature(function).parameters.values()
+    return all(parameter.default is not parameter.empty for parameter in parameters)
+
+
+def _chosen(operators: Any, installed: list[type]) -> Iterator[type]:
+    """Yield the classes that the argument `operators` of `design` names."""
     if isinstance(operators, str | type | Strategy) or not isinstance(operators, Iterable):
         operators = [operators]
-    for item in (piece for given in operators for piece in (split_names(given) if isinstance(given, str) else [given])):
-        if isinstance(item, str) and item.isidentifier() and item != ALL:
-            factory = registry().get("strategy", item).value
-            item = factory if isinstance(factory, type) else item
-        if item == ALL:
-            yield from installed
-        elif isinstance(item, type) and issubclass(item, Schedule):
-            raise UsageError(f"{name_of(item)} is a schedule, not an operator; linear and geometric are always tried")
-        elif isinstance(item, type) and issubclass(item, Strategy):
-            require_frozen(item)
-            yield from [] if item is Part else [item]
-        elif isinstance(item, str | Strategy):
-            yield from operator_classes(parse_strategy(item))
-        else:
-            raise UsageError(f"operators must hold names, specs or classes of operators, got {shorten(item)}")
+    for given in operators:
+        items = split_names(given) if isinstance(given, str) else [given]
+        for item in items:
+            yield from _classes_named_by(item, installed)
+
+
+def _classes_named_by(item: Any, installed: list[type]) -> list[type]:
+    """Return the classes for one name or class, or all those in a spec or a strategy."""
+    if item == ALL:
+        return installed
+    if isinstance(item, str) and item.isidentifier():
+        factory = registry().get("strategy", item).value
+        if isinstance(factory, type):  # it may need arguments, and then its name is no spec
+            item = factory
+    if isinstance(item, type) and issubclass(item, Schedule):
+        raise UsageError(f"{name_of(item)} is a schedule, not an operator; linear and geometric are always tried")
+    if isinstance(item, type) and issubclass(item, Strategy):
+        require_frozen(item)
+        return [item] if _is_operator(item) else []
+    if isinstance(item, str | Strategy):
+        return operator_classes(parse_strategy(item))
+    raise UsageError(f"operators must hold names, specs or classes of operators, got {shorten(item)}")
 
 
 def split_names(text: str) -> list[str]:
-    """A list with commas, apart from those inside a spec's brackets."""
+    """Return the text split at its commas, apart from those inside a spec's brackets."""
     names = [""]
     for piece in text.split(","):
         names[-1] += piece
-        if names[-1].count("(") > names[-1].count(")"):
+        is_inside_brackets = names[-1].count("(") > names[-1].count(")")
+        if is_inside_brackets:
             names[-1] += ","
         else:
             names.append("")
     return [name.strip() for name in names if name.strip()]
 
 
-def refuse_namesakes(kinds: Iterable[type]) -> None:
-    """A search knows its candidates by their specs, so a name must mean one class."""
+def refuse_name_clashes(kinds: Iterable[type]) -> None:
+    """Refuse a class that has the name of another, given or installed. A search knows its candidates by their specs."""
     seen: dict[str, type] = {}
     for kind in kinds:
         name = name_of(kind)
         installed = registry().get("strategy", name).value if registry().has("strategy", name) else kind
-        if installed is not kind or seen.setdefault(name, kind) is not kind:
+        first = seen.setdefault(name, kind)
+        if installed is not kind or first is not kind:
             raise UsageError(f"{name!r} is the name of two operators; rename your {kind.__name__}")

@@ -14,136 +14,178 @@ from metaopt.study.design.candidate_runner import CandidateRunner
 from metaopt.study.design.trial import Fault
 from metaopt.toolkit.arrays import Array
 
+ENOUGH_INSTANCES = 8  # to drop a proven candidate, or to believe a tie
 _LEVEL = 0.05  # two-sided, with no correction: a wrong drop costs little, and the verdict does not rest on it
-PROVEN_UNTIL = 8  # instances before which one that has done well in earlier races stays
-_PARSIMONY = 0.004  # of a mean place, for each unit of complexity; else specs gather pieces that do nothing
-_TWINS_AFTER = 6  # instances
+_PARSIMONY = 0.004  # of a mean relative rank, for each unit of complexity; else specs gather pieces that do nothing
+_ENOUGH_FOR_DUPLICATES = 6  # instances on which a simpler form must run exactly alike to count as the same
 _SLOW_SHARE = 0.2  # a busy machine may hold up a few runs of any candidate
 
 
 class Race:
+    """One race among candidates. Those that are `proven` have done well before, and are spared the first cuts."""
+
     def __init__(
-        self, arena: CandidateRunner, entrants: Sequence[Candidate], proven: Collection[Candidate] = ()
+        self, runner: CandidateRunner, candidates: Sequence[Candidate], proven: Collection[Candidate] = ()
     ) -> None:
-        self.arena, self.proven = arena, proven
-        self.alive = [one for one in dict.fromkeys(entrants) if not one.is_faulty]  # best first
+        self.runner = runner
+        self.proven = proven
+        self.alive = [candidate for candidate in dict.fromkeys(candidates) if not candidate.is_faulty]  # best first
         self.dropped: list[Candidate] = []  # of the sound ones, the last to leave first
         self.seen: Sequence[Instance] = ()
 
     @property
-    def order(self) -> list[Candidate]:
+    def ranking(self) -> list[Candidate]:
+        """The sound candidates, best first."""
         return [*self.alive, *self.dropped]
 
-    def run(self, instances: Sequence[Instance], budget: int, keep: int) -> "Race":
-        """Spend at most `budget` runs. At each step half of the field leaves; the last `keep` only by a test."""
-        end, count = self.arena.spent + min(budget, self.arena.left), 0
-        while count < len(instances) and self.alive and (len(self.alive) > 1 or not count):
-            count = min(max(2 * count, 1), len(instances))
-            fitting = list(self.alive)
-            while fitting and self.arena.cost(fitting, instances[:count]) > end - self.arena.spent:
-                fitting.pop()
-            if len(fitting) < (2 if self.seen else 1):
+    def run(self, instances: Sequence[Instance], budget: int, keep: int) -> None:
+        """Race for at most `budget` runs. At each step half of the field leaves; the last `keep` only by a test."""
+        end = self.runner.spent + min(budget, self.runner.left)
+        while len(self.seen) < len(instances):
+            smallest_field = 2 if self.seen else 1  # a lone candidate meets one instance, to show that it runs
+            if len(self.alive) < smallest_field:
                 break
-            self._drop(self.alive[len(fitting) :])
-            self.seen = instances[:count]
-            self.arena.run(self.alive, self.seen)
+            step = instances[: max(2 * len(self.seen), 1)]
+            affordable = self._affordable(step, end - self.runner.spent)
+            if affordable < smallest_field:
+                break
+            self._drop(self.alive[affordable:])
+            self.seen = step
+            self.runner.run(self.alive, self.seen)
             self._drop_faulty()
-            if count == 1 and self.alive:
+            if not self.alive:
+                break
+            if len(self.seen) == 1:
                 self._rank()  # one instance drops nobody, but says who goes on if the budget is short
-            elif self.alive:
-                self._drop_twins()
-                self._drop_poor(keep)
-                if count >= PROVEN_UNTIL and (self.arena.places(self.alive, self.seen) == 0.5).all():
-                    break  # all have tied throughout, as where each solves the problem
-        return self
+                continue
+            self._drop_duplicates()
+            self._drop_poor(keep)
+            if len(self.seen) >= ENOUGH_INSTANCES and self._all_tie():
+                break
 
     def simplest_of_the_best(self) -> Candidate:
-        """The simplest candidate that lies within one standard error of the leader."""
+        """Return the simplest candidate that lies within one standard error of the leader."""
+        ranks = self.runner.relative_ranks(self.alive, self.seen)
         close = []
-        for one in self.alive:
-            behind = self._behind(one)
-            close += [one] if behind.mean() <= behind.std(ddof=1) / math.sqrt(len(behind)) else []
-        return min(close, key=lambda one: one.complexity)
+        for candidate, own_ranks in zip(self.alive, ranks, strict=True):
+            behind = own_ranks - ranks[0]
+            standard_error = behind.std(ddof=1) / math.sqrt(len(behind))
+            if behind.mean() <= standard_error:
+                close.append(candidate)
+        return min(close, key=lambda candidate: candidate.complexity)
 
-    def _behind(self, one: Candidate) -> Array:
-        places = self.arena.places(self.alive, self.seen)
-        behind: Array = places[self.alive.index(one)] - places[0]
-        return behind
+    def _affordable(self, instances: Sequence[Instance], runs: int) -> int:
+        """Return how many of the best candidates can meet these instances within so many runs."""
+        count = len(self.alive)
+        while count and self.runner.cost(self.alive[:count], instances) > runs:
+            count -= 1
+        return count
 
-    def _drop(self, losers: Sequence[Candidate]) -> None:
-        self.dropped[:0] = [one for one in losers if one.attempts]
-        self.alive = [one for one in self.alive if one not in losers]
-
-    def _drop_faulty(self) -> None:
-        fair = [at for at in self.seen if any(one.attempts[at].record.status != "failed" for one in self.alive)]
-        for one in self.alive:
-            for at in self.seen:
-                if (fault := one.attempts[at].fault) and _is_to_blame(one, fault, others_finished=at in fair):
-                    one.fail(one.attempts[at])
-        self.alive = [one for one in self.alive if not one.is_faulty]
-
-    def _drop_twins(self) -> None:
-        """Of candidates that have made the same steps, the simplest stays."""
-        first: dict[str, Candidate] = {}
-        for one in sorted(self.alive, key=lambda one: (one.complexity, one.number)):
-            twin = first.setdefault(repr([one.attempts[at].outcome for at in self.seen]), one)
-            if twin is not one and not self._is_spared(one) and one.attempts[self.seen[0]].record.status != "failed":
-                one.detail = f"it ran as candidate {twin.number} did"
-                self.alive.remove(one)
+    def _all_tie(self) -> bool:
+        """Return whether all have tied throughout, as where each solves the problem."""
+        return bool((self.runner.relative_ranks(self.alive, self.seen) == 0.5).all())
 
     def _rank(self) -> Array:
-        """Put the best first, and give their places."""
-        places = self.arena.places(self.alive, self.seen)
-        scores = places.mean(axis=1) + _PARSIMONY * np.array([one.complexity for one in self.alive])
+        """Put the best first, with a handicap for complexity, and return their relative ranks in that order."""
+        ranks = self.runner.relative_ranks(self.alive, self.seen)
+        scores = ranks.mean(axis=1) + _PARSIMONY * np.array([candidate.complexity for candidate in self.alive])
         order = np.argsort(scores.round(9), kind="stable")
-        self.alive = [self.alive[at] for at in order]
-        return places[order]
+        self.alive = [self.alive[position] for position in order]
+        return ranks[order]
+
+    def _drop(self, losers: Sequence[Candidate]) -> None:
+        """Take these out of the race. One that has never run has no place in the ranking either."""
+        self.dropped = [loser for loser in losers if loser.trials] + self.dropped
+        self.alive = [candidate for candidate in self.alive if candidate not in losers]
+
+    def _drop_faulty(self) -> None:
+        """Disqualify the candidates that are to blame for a fault."""
+        for instance in self.seen:
+            others_finished = any(not candidate.trials[instance].failed for candidate in self.alive)
+            for candidate in self.alive:
+                trial = candidate.trials[instance]
+                if trial.fault and _is_to_blame(candidate, trial.fault, others_finished):
+                    candidate.disqualify(trial)
+        self.alive = [candidate for candidate in self.alive if not candidate.is_faulty]
+
+    def _drop_duplicates(self) -> None:
+        """Of candidates that have made the same steps, keep the simplest."""
+        simplest: dict[str, Candidate] = {}  # by outcomes
+        for candidate in sorted(self.alive, key=lambda one: (one.complexity, one.number)):
+            outcomes = repr([candidate.trials[instance].outcome for instance in self.seen])
+            original = simplest.setdefault(outcomes, candidate)
+            has_failed = candidate.trials[self.seen[0]].failed  # failed runs all look alike
+            if original is not candidate and not has_failed and not self._is_spared(candidate):
+                candidate.detail = f"it ran as candidate {original.number} did"
+                self.alive.remove(candidate)
 
     def _drop_poor(self, keep: int) -> None:
-        places = self._rank()
-        open_to_it = [one for one in self.alive[1:] if not self._is_spared(one)]
-        spared = len(self.alive) - len(open_to_it)
-        losers = open_to_it[max(math.ceil(len(open_to_it) / 2), keep - spared) :]
-        behind = dict(zip(self.alive, places - places[0], strict=True))
-        tests = {one: signed_rank(behind[one].round(9)) for one in open_to_it}
-        self._drop([one for one, (lag, p) in tests.items() if one in losers or (lag > 0 and p < _LEVEL)])
+        """Drop the worse half of those at risk, but leave `keep` alive; and drop any that a test shows to be behind."""
+        ranks = self._rank()
+        behind = dict(zip(self.alive, ranks - ranks[0], strict=True))
+        at_risk = [candidate for candidate in self.alive[1:] if not self._is_spared(candidate)]
+        safe = len(self.alive) - len(at_risk)
+        places_left = max(math.ceil(len(at_risk) / 2), keep - safe)
+        losers = []
+        for position, candidate in enumerate(at_risk):
+            rank_sum, p = signed_rank(behind[candidate].round(9))
+            is_shown_behind = rank_sum > 0 and p < _LEVEL
+            if position >= places_left or is_shown_behind:
+                losers.append(candidate)
+        self._drop(losers)
 
-    def _is_spared(self, one: Candidate) -> bool:
-        return one in self.proven and len(self.seen) < PROVEN_UNTIL
+    def _is_spared(self, candidate: Candidate) -> bool:
+        return candidate in self.proven and len(self.seen) < ENOUGH_INSTANCES
 
 
 def may_replace(
-    arena: CandidateRunner, simpler: Candidate, best: Candidate, anchor: Candidate, instances: Sequence[Instance]
+    runner: CandidateRunner, simpler: Candidate, *, best: Candidate, anchor: Candidate, instances: Sequence[Instance]
 ) -> bool:
-    """Whether `simpler` runs just as `best` does, or ends within one standard error of `anchor`.
+    """Return whether `simpler` runs just as `best` does, or ends within one standard error of `anchor`.
 
     The anchor stays while one simplification follows another, or small losses could add up.
     """
-    for count in sorted({min(count, len(instances)) for count in (1, 4, _TWINS_AFTER, 12, 24, 48, len(instances))}):
+    steps = (1, 4, _ENOUGH_FOR_DUPLICATES, 12, 24, 48)
+    counts = [count for count in steps if count < len(instances)] + [len(instances)]
+    for count in counts:
         seen = instances[:count]
-        field = list(dict.fromkeys([simpler, anchor, *[best] * (count <= _TWINS_AFTER)]))
-        if arena.cost(field, seen) > arena.left:
+        field = [simpler, anchor]
+        if count <= _ENOUGH_FOR_DUPLICATES:
+            field.append(best)
+        if runner.cost(field, seen) > runner.left:
             return False
-        arena.run(field, seen)
-        if faulty := next((simpler.attempts[at] for at in seen if simpler.attempts[at].fault), None):
-            simpler.fail(faulty)
-            return False
-        if count == _TWINS_AFTER and all(simpler.attempts[at].outcome == best.attempts[at].outcome for at in seen):
+        runner.run(field, seen)
+        for instance in seen:
+            if simpler.trials[instance].fault:
+                simpler.disqualify(simpler.trials[instance])
+                return False
+        if count == _ENOUGH_FOR_DUPLICATES and _run_alike(simpler, best, seen):
             return True
-        behind = 2 * arena.places([simpler, anchor], seen)[0] - 1  # 1 for a loss, -1 for a win
-        error = math.sqrt(np.count_nonzero(behind))
-        if behind.sum() > (error if count == len(instances) else max(1.5 * error, 2)):
+        behind = 2 * runner.relative_ranks([simpler, anchor], seen)[0] - 1  # 1 for a loss, -1 for a win
+        standard_error = math.sqrt(np.count_nonzero(behind))  # of their sum
+        is_last_step = count == len(instances)
+        allowed = standard_error if is_last_step else max(1.5 * standard_error, 2)
+        if behind.sum() > allowed:
             return False
-        if count >= PROVEN_UNTIL and not behind.any():
+        if count >= ENOUGH_INSTANCES and not behind.any():
             break
     return True
 
 
-def _is_to_blame(one: Candidate, fault: Fault, others_finished: bool) -> bool:
-    """An exception is always the candidate's. A slow run or a dead process may be the instance's, if all had one."""
+def _run_alike(first: Candidate, second: Candidate, instances: Sequence[Instance]) -> bool:
+    return all(first.trials[instance].outcome == second.trials[instance].outcome for instance in instances)
+
+
+def _is_to_blame(candidate: Candidate, fault: Fault, others_finished: bool) -> bool:
+    """Return whether a fault is the candidate's.
+
+    An exception always is. A slow run or a dead process may be the instance's, if all had one there.
+    """
     if fault == "crashed":
         return True
-    runs = one.attempts.values()
-    has_only_failed = len(runs) > 1 and all(run.record.status == "failed" for run in runs)
-    is_often_slow = sum(run.fault == "too slow" for run in runs) > _SLOW_SHARE * len(runs)
-    return (others_finished or has_only_failed) and (fault == "died" or is_often_slow)
+    trials = candidate.trials.values()
+    has_only_failed = len(trials) > 1 and all(trial.failed for trial in trials)
+    if not others_finished and not has_only_failed:
+        return False
+    is_often_slow = sum(trial.fault == "too slow" for trial in trials) > _SLOW_SHARE * len(trials)
+    return fault == "died" or is_often_slow

@@ -9,6 +9,7 @@ import numpy as np
 
 from metaopt.strategy.component import name_of
 from metaopt.study.analysis.statistics import PairTest, pair_tests
+from metaopt.study.analysis.verdict import VERBS
 from metaopt.study.design.candidate import Candidate
 from metaopt.study.design.operators import operator_classes
 from metaopt.study.design.search import AUTO, Search
@@ -25,11 +26,13 @@ class Design:
     """The strategy that a search found, and the held-out study that judges it. `print` gives both."""
 
     def __init__(self, winner: Candidate, search: Search, study: Study, notes: Sequence[str] = ()) -> None:
-        self.spec, self.strategy, self.study = winner.spec, winner.strategy, study
-        self.runs = search.arena.spent  # of the search, as are the evaluations
-        self.evaluations = sum(one.evaluations for one in search.candidates.values())
-        self._rows = [one.row() for one in search.candidates.values()]
-        self.notes = [*_faults(search), *notes]
+        self.spec = winner.spec
+        self.strategy = winner.strategy
+        self.study = study
+        self.runs = search.runner.spent  # of the search, as are the evaluations
+        self.evaluations = sum(candidate.evaluations for candidate in search.candidates.values())
+        self.notes = [*_notes_on_faults(search), *_notes_on_unused_operators(search), *notes]
+        self._rows = [candidate.row() for candidate in search.candidates.values()]
 
     @property
     def candidates(self) -> DataFrame:
@@ -41,83 +44,104 @@ class Design:
     @property
     def beats_auto(self) -> bool:
         """Whether the held-out runs show it to be better than `auto`, and it failed in no more of them."""
-        return self._is_ahead() and not self._failures()
+        return self._is_ahead_of_auto() and not self._failures()
 
     @property
     def verdict(self) -> str:
         """What the held-out runs show, in plain words."""
-        lines = [self._held_out(), *map(self._finding, self._tests())]
-        if failures := self._failures():
+        lines = [self._what_was_held_out(), *map(self._finding, self._tests())]
+        failures = self._failures()
+        if failures:
             lines.append(f"It failed in {counted(len(failures), 'run')}, as in: {failures[0]}")
         if self.study._plan.control == AUTO:
-            advice = "The search found nothing that beats auto: keep auto."
-        elif not self._is_ahead():
-            advice = "Nothing was shown to beat auto: keep auto."
+            lines.append("The search found nothing that beats auto: keep auto.")
+        elif not self._is_ahead_of_auto():
+            lines.append("Nothing was shown to beat auto: keep auto.")
+        elif failures:
+            lines.append("Keep auto until that is mended.")
         else:
-            advice = "Keep auto until that is mended." if failures else "Use it in place of auto."
-        return "\n".join([*lines, advice])
+            lines.append("Use it in place of auto.")
+        return "\n".join(lines)
 
     def __repr__(self) -> str:
         return self.text()
 
     def text(self, details: bool = False) -> str:
-        """What `print` shows, with all of the study's findings if asked."""
-        tried = sum(bool(row["runs"]) for row in self._rows)
-        cost = (
-            f"{counted(self.runs, 'run')} of {counted(tried, 'candidate')}, {counted(self.evaluations, 'evaluation')}"
-        )
-        best = f"The best of the search ({cost}):\n\n    {self.spec}"
-        return "\n\n".join(filter(None, [self.study.text(details), "\n".join(self.notes), best, self.verdict]))
+        """Return what `print` shows, with all of the study's findings if asked."""
+        tried = [row for row in self._rows if row["runs"]]
+        runs = f"{counted(self.runs, 'run')} of {counted(len(tried), 'candidate')}"
+        best = f"The best of the search ({runs}, {counted(self.evaluations, 'evaluation')}):\n\n    {self.spec}"
+        parts = [self.study.text(details), "\n".join(self.notes), best, self.verdict]
+        return "\n\n".join(part for part in parts if part)
 
-    def _is_ahead(self) -> bool:
+    def _is_ahead_of_auto(self) -> bool:
         return any(test.other == AUTO and test.finding == "better" for test in self._tests())
 
     def _failures(self) -> list[str]:
-        """The messages of the winner's failed runs, if `auto` has fewer."""
-        failed = [
-            (key.strategy, run.message) for key, run in sorted(self.study._records.items()) if run.status == "failed"
-        ]
-        mine = [message for name, message in failed if name == self.study._plan.control]
-        return mine if len(mine) > sum(name == AUTO for name, _ in failed) else []
+        """Return the messages of the winner's failed runs, if `auto` has fewer."""
+        own = self._messages_of_failed_runs(str(self.study._plan.control))
+        return own if len(own) > len(self._messages_of_failed_runs(AUTO)) else []
+
+    def _messages_of_failed_runs(self, name: str) -> list[str]:
+        runs = sorted(self.study._records.items())
+        return [run.message for key, run in runs if key.strategy == name and run.status == "failed"]
 
     def _tests(self) -> list[PairTest]:
-        """With several problems, all their runs count alike: as won, tied or lost."""
-        plan, samples = self.study._plan, self.study._analysis.samples
-        mine, leads = str(plan.control), {}
-        for other in [name for name in plan.strategies if name != mine]:
-            each = [samples[mine, problem].advantages_over(samples[other, problem]) for problem in plan.problems]
-            leads[mine, other] = each[0] if len(each) == 1 else np.sign(np.concatenate(each))
-        return pair_tests(leads)
+        """Return the winner's test against each rival. With several problems, each run counts as won, tied or lost."""
+        plan = self.study._plan
+        samples = self.study._analysis.samples
+        winner = str(plan.control)
+        rivals = [name for name in plan.strategies if name != winner]
+        advantages = {}
+        for rival in rivals:
+            each = [samples[winner, problem].advantages_over(samples[rival, problem]) for problem in plan.problems]
+            advantages[winner, rival] = each[0] if len(each) == 1 else np.sign(np.concatenate(each))
+        return pair_tests(advantages)
 
     def _finding(self, test: PairTest) -> str:
-        verbs = {"better": "beats", "worse": "loses to", "not shown": "is not shown to differ from"}
-        verb = verbs.get(test.finding, "has too few runs for a test against")
-        counts = f"runs won {test.won}, tied {test.tied}, lost {test.lost}; p = {test.p_holm:.2g}"
-        worse = [
-            problem
-            for problem, standing in self.study._analysis.by_problem.items()
-            if test.finding != "worse" and test.strategy in standing.beaten_by(test.other)
-        ]
+        """Return the sentence on one rival. It names the problems that the winner loses, unless it loses overall."""
         subject = "It" if len(self.study._plan.problems) == 1 else "With the runs of all problems taken together, it"
-        return f"{subject} {verb} {test.other} ({counts}){f', but loses on {problem_listing(worse)}' if worse else ''}."
+        verb = VERBS.get(test.finding, "has too few runs for a test against")
+        counts = f"runs won {test.won}, tied {test.tied}, lost {test.lost}; p = {test.p_holm:.2g}"
+        sentence = f"{subject} {verb} {test.other} ({counts})"
+        standings = self.study._analysis.by_problem
+        lost = [problem for problem, standing in standings.items() if test.strategy in standing.beaten_by(test.other)]
+        if lost and test.finding != "worse":
+            sentence += f", but loses on {problem_listing(lost)}"
+        return sentence + "."
 
-    def _held_out(self) -> str:
+    def _what_was_held_out(self) -> str:
+        """Return the sentences that say in how many runs the winner was tested, and what was new about them."""
         plan = self.study._plan
-        fixed = [name for name, terms in plan.info.items() if not terms.moves]
-        runs = counted(len(plan.seeds), "run") + (" on each problem" if len(plan.problems) > 1 else "")
+        runs = counted(len(plan.seeds), "run")
+        if len(plan.problems) > 1:
+            runs += " on each problem"
+        fixed = [problem for problem, info in plan.info.items() if not info.moves]
         if not fixed:
             return f"It was tested in {runs}, on instances and seeds that the search never saw."
         only = "Only" if len(fixed) == len(plan.problems) else f"On {problem_listing(fixed)}, only"
         return f"It was tested in {runs}. {only} seeds were held out, not instances: other problems may differ."
 
 
-def _faults(search: Search) -> Iterator[str]:
+def _notes_on_faults(search: Search) -> Iterator[str]:
+    """Yield a sentence on the candidates that crashed, and one on those that were too slow."""
     for fate, words in {"crashed": "crashed", "too slow": "took too long"}.items():
-        if faulty := [one for one in search.candidates.values() if one.fate == fate]:
+        faulty = [candidate for candidate in search.candidates.values() if candidate.fate == fate]
+        if faulty:
             yield f"{counted(len(faulty), 'candidate')} {words}, such as {faulty[0].spec}: {faulty[0].detail}"
-    for name, why in search.palette.unusable.items():
+
+
+def _notes_on_unused_operators(search: Search) -> Iterator[str]:
+    """Yield a sentence on each operator that could not be built, and on each third-party one that never ran."""
+    for name, why in search.operators.unusable.items():
         yield f"{name} was left out: it {why}."
-    ran = {kind for one in search.candidates.values() if one.attempts for kind in operator_classes(one.strategy)}
-    for kind in [] if search.tuned else search.palette.roles:
-        if kind not in ran and kind not in search.palette.built_in:
-            yield f"{name_of(kind)} was never run: {search.refused.get(name_of(kind), 'the runs were too few')}."
+    if search.tuned is not None:
+        return
+    ran: set[type] = set()
+    for candidate in search.candidates.values():
+        if candidate.trials:
+            ran.update(operator_classes(candidate.strategy))
+    for kind in search.operators.roles:
+        if kind not in ran and kind not in search.operators.built_in:
+            name = name_of(kind)
+            yield f"{name} was never run: {search.refused.get(name, 'the runs were too few')}."

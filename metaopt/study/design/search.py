@@ -1,9 +1,8 @@
 """The search: an opening race, rounds of races among neighbours of the best, and a final that simplifies."""
 
-import contextlib
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -18,269 +17,362 @@ from metaopt.study.design.candidate import Candidate, Instance
 from metaopt.study.design.candidate_runner import CandidateRunner
 from metaopt.study.design.moves import Moves
 from metaopt.study.design.operators import OperatorSet, Role, component_classes, operator_classes, picks_its_form
-from metaopt.study.design.race import PROVEN_UNTIL, Race, may_replace
+from metaopt.study.design.race import ENOUGH_INSTANCES, Race, may_replace
 from metaopt.study.design.trees import complexity, removals, resets
 from metaopt.study.running.digests import strategy_digest
 
-AUTO, UNTUNED = "auto", "untuned"
+AUTO = "auto"
+UNTUNED = "untuned"
 
-_RECIPES, _OPENING, _FINAL = 0.1, 0.25, 0.25  # the most of the runs that each may take
+# The most of the runs that each may take.
+_RECIPES_SHARE = 0.1
+_OPENING_SHARE = 0.25
+_FINAL_SHARE = 0.25
+
 _ELITES = 4
-_ALIKE = 2  # elites made of the same operators
-_OUTSIDERS = 0.3  # at first, the share of new candidates whose parent is no elite
-_LEAST_CHANCES = 8  # candidates that a stranger's operator is tried in
+_MAX_ALIKE = 2  # elites made of the same operators
+_RUNNER_UP_CHANCE = 0.3  # at first, the share of new candidates whose parent is no elite
+_MIN_THIRD_PARTY_TRIES = 8  # candidates that an operator of another package is tried in
 _MAX_OPERATORS = 10
 _MAX_MISSES = 300  # moves in a row that give nothing new
 _MAX_FAULTS = 3  # of an operator that has never run soundly
 
 
 class Search:
-    def __init__(self, arena: CandidateRunner, palette: OperatorSet, seed: int, tuned: Strategy | None) -> None:
-        self.arena, self.palette, self.tuned = arena, palette, tuned
-        self.candidates: dict[str, Candidate] = {}
+    """An iterated race among strategies, which is a function of its settings and of its runs' outcomes."""
+
+    def __init__(self, runner: CandidateRunner, operators: OperatorSet, seed: int, tuned: Strategy | None) -> None:
+        self.runner = runner
+        self.operators = operators
+        self.tuned = tuned  # the strategy whose structure is kept, if there is one
+        self.candidates: dict[str, Candidate] = {}  # by spec
         self.refused: dict[str, str] = {}  # recipes and operators that the problems did not take, with the reason
         self.rivals: dict[str, Strategy] = {}  # for the verdict: the best recipe, and where a narrow search began
         self.round = 0
-        terms = arena.plan.info.values()
-        dim, evals = max(one.dim for one in terms), min(one.max_evals or 0 for one in terms)
         self._rng = np.random.default_rng(seed)
-        self._moves = Moves(palette, self._rng, dim, evals)
-        self._depth = min(max(round(math.sqrt(arena.runs) / 2.3), 4), 64)  # instances in a race
-        self._reached = 0  # in the row of instances
+        infos = runner.plan.info.values()
+        largest_dim = max(info.dim for info in infos)
+        smallest_budget = min(info.max_evals or 0 for info in infos)
+        self._moves = Moves(operators, self._rng, dim=largest_dim, evals=smallest_budget)
+        self._race_length = min(max(round(math.sqrt(runner.runs) / 2.3), 4), 64)  # in instances
+        self._instances_used = 0  # of the runner's endless sequence
         self._elites: list[Candidate] = []
-        self._outsiders: list[Candidate] = []  # good candidates of other kinds
+        self._runners_up: list[Candidate] = []  # good candidates of other kinds
         self._starts: list[Candidate] = []  # `auto` if it may win, or the spec to tune
-        self._misplaced: Counter[type] = Counter()  # tries to bring an operator in that gave no new candidate
+        self._failed_introductions: Counter[type] = Counter()  # tries to bring an operator in that gave nothing new
 
     def __str__(self) -> str:
+        """Return the caption of the progress bar, which stands after the count of runs."""
         return f"runs, round {self.round}, {len(self.candidates):,} candidates"
 
     def run(self) -> Candidate:
-        self._open()
-        while self._spare() >= self._depth and self._race_neighbours(self._spare()):
-            pass
-        winner = self._close()
+        """Do the whole search, and return its winner."""
+        self._run_opening()
+        while self._spare_runs() >= self._race_length:
+            made_progress = self._run_round(self._spare_runs())
+            if not made_progress:
+                break
+        winner = self._run_final()
         winner.fate = "winner"
         return winner
 
     def enter(self, strategy: Strategy, origin: str, parent: Candidate | None = None) -> Candidate:
-        """The candidate for a strategy. It raises if a problem or the engine refuses that, or no spec builds it."""
-        if (spec := strategy.spec) not in self.candidates:
-            for form in (forms := self.arena.forms(strategy)):
-                build_stages(form)
-            with registry().including({name_of(kind): kind for kind in component_classes(strategy)}, "the search"):
-                if parse_strategy(spec) != strategy or not all(map(proposes, forms)):
-                    raise UsageError(f"'{spec}' proposes no points, or is not what its spec builds")
-            number, source = len(self.candidates) + 1, strategy_digest(forms[0])
-            self.candidates[spec] = Candidate(number, strategy, source, self.round, origin, parent)
+        """Return the candidate for a strategy. Raises if a problem or the engine refuses that, or no spec builds it."""
+        spec = strategy.spec
+        if spec in self.candidates:
+            return self.candidates[spec]
+        forms = self.runner.forms(strategy)
+        for form in forms:
+            build_stages(form)
+        with registry().including({name_of(kind): kind for kind in component_classes(strategy)}, "the search"):
+            if parse_strategy(spec) != strategy or not all(map(proposes, forms)):
+                raise UsageError(f"'{spec}' proposes no points, or is not what its spec builds")
+        self.candidates[spec] = Candidate(
+            number=len(self.candidates) + 1,
+            strategy=strategy,
+            digest=strategy_digest(forms[0]),
+            round=self.round,
+            origin=origin,
+            parent=parent,
+        )
         return self.candidates[spec]
 
-    def _spare(self) -> int:
-        """The runs that the final will not need. The longer the best spec, the more simpler forms it has to meet."""
-        return self.arena.left - round(self.arena.runs * min(_FINAL, 0.1 + self._elites[0].complexity / 150))
+    # The opening.
 
-    def _admitted(self, strategy: Strategy, origin: str, parent: Candidate) -> list[Candidate]:
-        """Its candidate, unless a problem refuses it or it has failed before."""
-        with contextlib.suppress(Exception):
-            return [one for one in [self.enter(strategy, origin, parent)] if not one.is_faulty]
-        return []
+    def _run_opening(self) -> None:
+        """Find the first elites: race the recipes, and then the allowed ones with `auto` and each operator alone."""
+        auto = self.enter(parse_strategy(AUTO), "start")
+        self.runner.timing_references = [auto]
+        if self.tuned is not None:
+            self._starts = [self.enter(self.tuned, "start")]
+            if not self.runner.timeout:
+                self.runner.timing_references += self._starts
+        elif self.operators.allows(auto.strategy):
+            self._starts = [auto]
+        instances = self.runner.instances(0, self._race_length)
+        self._instances_used = self._race_length
 
-    def _open(self) -> None:
-        arena, auto = self.arena, self.enter(parse_strategy(AUTO), "start")
-        given = [] if self.tuned is None else [self.enter(self.tuned, "start")]
-        arena.pacers = [auto] if arena.timeout else [auto, *given]
-        self._starts = given or ([auto] if self.palette.allows(auto.strategy) else [])
-        self._reached = self._depth
-        instances = arena.instances(0, self._depth)
-        names = {one: name for name, strategy in self.palette.recipes.items() for one in self._start(name, strategy)}
-        budget = max(round(_RECIPES * arena.runs), min(len(names) + 3, arena.runs // 4))  # each meets an instance
-        recipes = Race(arena, list(names)).run(instances, budget, keep=2).order
-        allowed = [one for one in recipes if self.palette.allows(one.strategy)]
-        self.rivals = {names[one]: one.strategy for one in [*recipes[:1], *([] if given else allowed[:1])]}
-        self.rivals |= {} if self.tuned is None else {UNTUNED: self.tuned}
-        budget = max(round(_OPENING * arena.runs), 4)
-        entrants = given or [*self._starts, *allowed, *self._alone(budget // 3)]
-        race = Race(arena, entrants, proven=[auto]).run(instances, budget, keep=_ELITES)
-        self._elites = _varied(race.order)[:_ELITES]
-        self._outsiders = [one for one in race.order if one not in self._elites][: 3 * _ELITES]
-        if not any(run.record.status != "failed" for one in self._elites for run in one.attempts.values()):
-            raise self._hopeless(entrants)
+        recipes = self._race_recipes(instances)
+        allowed = [recipe for recipe in recipes if self.operators.allows(recipe.strategy)]
+        best_recipes = list(recipes)[:1]
+        if self.tuned is None:
+            best_recipes += allowed[:1]
+        self.rivals = {recipes[recipe]: recipe.strategy for recipe in best_recipes}
+        if self.tuned is not None:
+            self.rivals[UNTUNED] = self.tuned
 
-    def _start(self, name: str, strategy: Strategy) -> list[Candidate]:
-        try:
-            return [self.enter(strategy, "start")]
-        except Exception as error:
-            self.refused[name] = _reason(error)
-            return []
+        budget = max(round(_OPENING_SHARE * self.runner.runs), 4)
+        field = list(self._starts)
+        if self.tuned is None:
+            field += allowed + self._single_operators(most=max(budget // 3, 1))
+        race = Race(self.runner, field, proven=[auto])
+        race.run(instances, budget, keep=_ELITES)
+        self._elites = _pick_elites(race.ranking)
+        self._runners_up = [candidate for candidate in race.ranking if candidate not in self._elites][: 3 * _ELITES]
+        if all(trial.failed for elite in self._elites for trial in elite.trials.values()):
+            raise self._nothing_runs_error(field)
 
-    def _alone(self, most: int) -> list[Candidate]:
-        """Each operator that searches, by itself. If there is no room for all, strangers' come first."""
-        kinds = self.palette.of(Role.MOVER, Role.WHOLE)
-        shuffled = sorted(
-            (kinds[at] for at in self._rng.permutation(len(kinds))), key=self.palette.built_in.__contains__
-        )
-        found = []
-        for kind in shuffled:
+    def _race_recipes(self, instances: Sequence[Instance]) -> dict[Candidate, str]:
+        """Race all installed recipes, and return the sound ones, best first, each with its name."""
+        names = {}
+        for name, strategy in self.operators.recipes.items():
             try:
-                found += self._start(name_of(kind), self._moves.built(kind, tuned=False))
+                names[self.enter(strategy, "start")] = name
+            except Exception as error:
+                self.refused[name] = _reason(error)
+        one_run_each = min(len(names) + 3, self.runner.runs // 4)
+        budget = max(round(_RECIPES_SHARE * self.runner.runs), one_run_each)
+        race = Race(self.runner, list(names))
+        race.run(instances, budget, keep=2)
+        return {recipe: names[recipe] for recipe in race.ranking}
+
+    def _single_operators(self, most: int) -> list[Candidate]:
+        """Return candidates that are one operator alone. If there is no room for all, other packages' come first."""
+        kinds = self.operators.with_role(Role.PROPOSER, Role.STANDALONE)
+        shuffled = [kinds[position] for position in self._rng.permutation(len(kinds))]
+        found = []
+        for kind in sorted(shuffled, key=lambda kind: kind in self.operators.built_in):
+            try:
+                found.append(self.enter(self._moves.build(kind, plain=True), "start"))
             except Exception as error:
                 self.refused[name_of(kind)] = _reason(error)
-        return found[: max(most, 1)]
+        return found[:most]
 
-    def _hopeless(self, entrants: list[Candidate]) -> Exception:
-        runs = [run for one in entrants for run in one.attempts.values() if run.record.status == "failed"]
-        if not runs:
-            reasons = "; ".join(
-                f"{name}: {why}" for name, why in self.refused.items() if name not in self.palette.recipes
-            )
-            return UsageError(f"the problems take none of the operators to search over: {reasons}")
-        advice = "; a larger timeout (--timeout) gives them more time" if runs[0].fault == "too slow" else ""
-        return EvaluationError(f"no candidate has run soundly; one ended with: {runs[0].record.message}{advice}")
+    def _nothing_runs_error(self, field: list[Candidate]) -> Exception:
+        """Return the error for a search in which none of these candidates is sound, or in which there are none."""
+        failed = [trial for candidate in field for trial in candidate.trials.values() if trial.failed]
+        if not failed:
+            reasons = [f"{name}: {why}" for name, why in self.refused.items() if name not in self.operators.recipes]
+            return UsageError(f"the problems take none of the operators to search over: {'; '.join(reasons)}")
+        message = f"no candidate has run soundly; one ended with: {failed[0].record.message}"
+        if failed[0].fault == "too slow":
+            message += "; a larger timeout (--timeout) gives them more time"
+        return EvaluationError(message)
 
-    def _race_neighbours(self, budget: int) -> bool:
-        """One round. The row of instances moves on, and the new ones come first, so that old luck fades."""
+    # The rounds.
+
+    def _spare_runs(self) -> int:
+        """Return the runs that the final will not need. The longer the best spec, the more simpler forms it meets."""
+        final_share = min(_FINAL_SHARE, 0.1 + self._elites[0].complexity / 150)
+        return self.runner.left - round(self.runner.runs * final_share)
+
+    def _run_round(self, budget: int) -> bool:
+        """Race the elites against new neighbours, and return whether there were any and a run was spent."""
         self.round += 1
-        self._moves.donors = [self._spelt_out(one.strategy) for one in self._elites]
-        newcomers = self._neighbours(min(max(round(self._depth * 0.7), 4), max(budget // 4, 1)))
-        self._reached += math.ceil(self._depth / 3)
-        instances = self.arena.instances(self._reached - self._depth, self._reached)[::-1]
-        spent = self.arena.spent
-        race = Race(self.arena, [*self._elites, *newcomers], proven=self._elites).run(instances, budget, keep=_ELITES)
-        self._elites = _varied(race.order)[:_ELITES] or self._elites
-        for one in newcomers:
-            self._learn(one, race.order[: _ELITES + 2])
-        return bool(newcomers) and self.arena.spent > spent
+        self._moves.donors = [self._spelt_out(elite.strategy) for elite in self._elites]
+        wanted = max(round(self._race_length * 0.7), 4)
+        affordable = max(budget // 4, 1)
+        newcomers = self._neighbours(min(wanted, affordable))
+        # A third of the instances are new, and those come first, so that old luck fades.
+        self._instances_used += math.ceil(self._race_length / 3)
+        instances = self.runner.instances(self._instances_used - self._race_length, self._instances_used)[::-1]
+        spent_before = self.runner.spent
+        race = Race(self.runner, [*self._elites, *newcomers], proven=self._elites)
+        race.run(instances, budget, keep=_ELITES)
+        self._elites = _pick_elites(race.ranking) or self._elites
+        for newcomer in newcomers:
+            self._learn_from(newcomer, leaders=race.ranking[: _ELITES + 2])
+        return bool(newcomers) and self.runner.spent > spent_before
 
     def _neighbours(self, count: int) -> list[Candidate]:
+        """Return up to `count` new candidates. The first half bring in the third-party operators that are due a try."""
         found: list[Candidate] = []
         misses = 0
         while len(found) < count and misses < _MAX_MISSES:
             misses += 1
-            guests = self._guests() if len(found) < count / 2 and misses < _MAX_MISSES / 2 else []
-            guest = self._moves.pick(guests) if guests else None
-            try:
-                parent, origin, strategy = self._introduction(guest) if guest else self._variation()
-                if self._is_worth_a_run(strategy, start := self._spelt_out(parent.strategy)):
-                    found.append(self.enter(strategy, origin, parent))
-                    self._moves.tries.update(set(operator_classes(strategy)) - set(operator_classes(start)))
-                    misses = 0
-            except Exception as error:  # an operator may refuse any option and any company, in any way
-                if guest:
-                    self.refused.setdefault(name_of(guest), _reason(error))
-            self._misplaced.update([guest] if guest and misses else [])
+            may_introduce = len(found) < count / 2 and misses < _MAX_MISSES / 2
+            due = self._operators_due_a_try() if may_introduce else []
+            required = self._moves.pick(due) if due else None
+            newcomer = self._try_neighbour(required)
+            if newcomer is not None:
+                found.append(newcomer)
+                misses = 0
+            elif required is not None:
+                self._failed_introductions[required] += 1
         return found
 
-    def _guests(self) -> list[type]:
-        """Strangers' operators that have not had their chance: no recipe of ours can show what they are good for."""
-        tries, known = self._moves.tries, {kind for one in self._elites for kind in operator_classes(one.strategy)}
-        known |= self.palette.built_in | self._barred()
-        strangers = [kind for kind in self.palette.roles if kind not in known]
-        chances = 0 if self.tuned else max(self._depth // 2, _LEAST_CHANCES)
-        return [kind for kind in strangers if tries[kind] < chances and self._misplaced[kind] < 5 * chances]
+    def _try_neighbour(self, required: type | None) -> Candidate | None:
+        """Return a new candidate, which holds the required operator if there is one; None if this try gave none."""
+        try:
+            parent, origin, strategy = self._variation() if required is None else self._introduction(required)
+            start = self._spelt_out(parent.strategy)
+            if not self._is_worth_a_run(strategy, start):
+                return None
+            newcomer = self.enter(strategy, origin, parent)
+        except Exception as error:  # an operator may refuse any option and any company, in any way
+            if required is not None:
+                self.refused.setdefault(name_of(required), _reason(error))
+            return None
+        self._moves.tries.update(_operators_added(start, strategy))
+        return newcomer
 
-    def _introduction(self, guest: type) -> tuple[Candidate, str, Strategy]:
-        parent = self._moves.pick([*self._elites, *self._outsiders])
-        return parent, *self._moves.introduce(self._spelt_out(parent.strategy), guest)
+    def _operators_due_a_try(self) -> list[type]:
+        """Return the third-party operators that have not had their tries. No recipe shows what they are good for."""
+        if self.tuned is not None:
+            return []
+        in_elites = {kind for elite in self._elites for kind in operator_classes(elite.strategy)}
+        known = in_elites | self.operators.built_in | self._barred_operators()
+        tries = max(self._race_length // 2, _MIN_THIRD_PARTY_TRIES)
+        return [
+            kind
+            for kind in self.operators.roles
+            if kind not in known and self._moves.tries[kind] < tries and self._failed_introductions[kind] < 5 * tries
+        ]
+
+    def _introduction(self, required: type) -> tuple[Candidate, str, Strategy]:
+        """Return a good candidate, the name of a move, and the neighbour with this operator that the move makes."""
+        parent = self._moves.pick([*self._elites, *self._runners_up])
+        origin, strategy = self._moves.introduce(self._spelt_out(parent.strategy), required)
+        return parent, origin, strategy
 
     def _variation(self) -> tuple[Candidate, str, Strategy]:
-        moves, chance = self._moves, self._rng.random
-        is_outsider = self._outsiders and chance() < _OUTSIDERS * self.arena.left / self.arena.runs
-        pool = self._outsiders if is_outsider else self._elites
-        parent = moves.pick(pool, [1 / (rank + 1) for rank in range(len(pool))])
-        start = self._spelt_out(parent.strategy) if chance() < 0.8 else parent.strategy
-        origin, strategy = moves.neighbour(start, moves.of_options | ({} if self.tuned else moves.of_structure))
-        while chance() < (0.5 if is_outsider else 0.3):
-            again, strategy = moves.neighbour(strategy, moves.of_options)
-            origin += f", {again}"
+        """Return a good candidate, the names of one or more moves, and the neighbour that they make."""
+        moves = self._moves
+        runner_up_chance = _RUNNER_UP_CHANCE * self.runner.left / self.runner.runs
+        is_runner_up = bool(self._runners_up) and self._rng.random() < runner_up_chance
+        parents = self._runners_up if is_runner_up else self._elites
+        parent = moves.pick(parents, weights=[1 / rank for rank in range(1, len(parents) + 1)])
+        start = self._spelt_out(parent.strategy) if self._rng.random() < 0.8 else parent.strategy
+        allowed = moves.option_moves | moves.structure_moves if self.tuned is None else moves.option_moves
+        origin, strategy = moves.neighbour(start, allowed)
+        chance_of_another_move = 0.5 if is_runner_up else 0.3
+        while self._rng.random() < chance_of_another_move:
+            name, strategy = moves.neighbour(strategy, moves.option_moves)
+            origin += f", {name}"
         return parent, origin, strategy
 
     def _is_worth_a_run(self, strategy: Strategy, start: Strategy) -> bool:
+        """Return whether a neighbour of `start` is new, has not grown too long, and holds no barred operator."""
+        if strategy == start or strategy.spec in self.candidates:
+            return False
         kinds = operator_classes(strategy)
-        is_new = strategy != start and strategy.spec not in self.candidates
-        return (
-            is_new
-            and len(kinds) <= max(_MAX_OPERATORS, len(operator_classes(start)))
-            and not self._barred().intersection(kinds)
-        )
+        is_too_long = len(kinds) > max(_MAX_OPERATORS, len(operator_classes(start)))
+        return not is_too_long and self._barred_operators().isdisjoint(kinds)
 
-    def _barred(self) -> set[type]:
-        """Operators that have only ever been in candidates that crashed or were too slow."""
-        faults = Counter(
-            k for one in self.candidates.values() if one.is_faulty for k in set(operator_classes(one.strategy))
-        )
-        sound = {
-            k
-            for one in self.candidates.values()
-            if one.attempts and not one.is_faulty
-            for k in operator_classes(one.strategy)
-        }
+    def _barred_operators(self) -> set[type]:
+        """Return the operators that have been in several candidates that crashed or were too slow, and in no other."""
+        faults: Counter[type] = Counter()
+        sound: set[type] = set()
+        for candidate in self.candidates.values():
+            if candidate.is_faulty:
+                faults.update(set(operator_classes(candidate.strategy)))
+            elif candidate.trials:
+                sound.update(operator_classes(candidate.strategy))
         return {kind for kind, count in faults.items() if count >= _MAX_FAULTS} - sound
 
-    def _learn(self, newcomer: Candidate, leaders: list[Candidate]) -> None:
-        assert newcomer.parent is not None
-        brought = set(operator_classes(newcomer.strategy)) - set(
-            operator_classes(self._spelt_out(newcomer.parent.strategy))
-        )
+    def _learn_from(self, newcomer: Candidate, leaders: list[Candidate]) -> None:
+        """Credit the operators that a leader brought in. A runner-up gives way to a child that lasted in its race."""
+        parent = newcomer.parent
+        assert parent is not None
         if newcomer in leaders:
-            self._moves.wins.update(brought)
-        if newcomer.parent in self._outsiders and len(newcomer.attempts) > 2 and not newcomer.is_faulty:
-            self._outsiders.insert(0, newcomer)
-            self._outsiders.remove(newcomer.parent)
+            self._moves.wins.update(_operators_added(self._spelt_out(parent.strategy), newcomer.strategy))
+        has_lasted = len(newcomer.trials) > 2 and not newcomer.is_faulty
+        if has_lasted and parent in self._runners_up:
+            self._runners_up.insert(0, newcomer)
+            self._runners_up.remove(parent)
 
     def _spelt_out(self, strategy: Strategy) -> Strategy:
-        """`auto` has no options of its own, so the search goes on from the form that it takes on some problem."""
+        """Return the strategy to make neighbours of. `auto` has no options, so that is its form on some problem."""
         if not picks_its_form(strategy):
             return strategy
-        forms = self.arena.forms(strategy)
+        forms = self.runner.forms(strategy)
         form = forms[self.round % len(forms)]
-        return form if self.tuned or self.palette.allows(form) else strategy
+        return form if self.tuned is not None or self.operators.allows(form) else strategy
 
-    def _close(self) -> Candidate:
-        """On fresh instances: the elites against each other, and then the best against its simpler forms."""
+    # The final.
+
+    def _run_final(self) -> Candidate:
+        """Return the winner. On fresh instances the elites race, and then the best meets its simpler forms."""
         self.round += 1
-        count = min(2 * self._depth, max(self.arena.left // 8, 2))
-        instances = self.arena.instances(self._reached, self._reached + count)
-        best = anchor = self._final(instances)
-        position = 0  # among the simpler forms; those before it were refused for a strategy much like this one
-        while position < len(simpler := self._simpler(best)) and self.arena.left:
-            tried = self._admitted(*simpler[position], best)
-            if tried and may_replace(self.arena, tried[0], best, anchor, instances):
-                best = tried[0]
+        count = min(2 * self._race_length, max(self.runner.left // 8, 2))
+        instances = self.runner.instances(self._instances_used, self._instances_used + count)
+        return self._simplified(self._best_finalist(instances), instances)
+
+    def _best_finalist(self, instances: list[Instance]) -> Candidate:
+        """Return the simplest of the best; or the first sound elite, if the runs that are left cannot tell."""
+        field = [*self._elites, *self._starts]
+        race = Race(self.runner, field, proven=[self._elites[0], *self._starts])
+        race.run(instances, budget=round(0.7 * self.runner.left), keep=2)
+        for finalist in race.alive:
+            finalist.fate = "finalist"
+        if race.alive and len(race.seen) >= min(len(instances), ENOUGH_INSTANCES):
+            return race.simplest_of_the_best()
+        for candidate in [*field, *self._runners_up]:
+            if candidate.has_run_soundly:
+                return candidate
+        raise self._nothing_runs_error(field)
+
+    def _simplified(self, finalist: Candidate, instances: list[Instance]) -> Candidate:
+        """Return the finalist without each piece and option that it does as well without."""
+        best = finalist
+        forms = self._simpler_forms(best)
+        position = 0  # it stays after a success: the forms before it were refused for a strategy much like this one
+        while position < len(forms) and self.runner.left:
+            origin, strategy = forms[position]
+            simpler = self._enter_if_sound(strategy, origin, parent=best)
+            if simpler and may_replace(self.runner, simpler, best=best, anchor=finalist, instances=instances):
+                best = simpler
+                forms = self._simpler_forms(best)
             else:
                 position += 1
         return best
 
-    def _final(self, instances: list[Instance]) -> Candidate:
-        """The simplest of the best; or the first sound elite, if the runs that are left cannot tell."""
-        entrants = [*self._elites, *self._starts]
-        race = Race(self.arena, entrants, [self._elites[0], *self._starts]).run(
-            instances, round(0.7 * self.arena.left), keep=2
-        )
-        for one in race.alive:
-            one.fate = "finalist"
-        if race.alive and len(race.seen) >= min(len(instances), PROVEN_UNTIL):
-            return race.simplest_of_the_best()
-        sound = (one for one in [*entrants, *self._outsiders] if one.attempts and not one.is_faulty)
-        if (first := next(sound, None)) is None:
-            raise self._hopeless(entrants)
-        return first
+    def _simpler_forms(self, candidate: Candidate) -> list[tuple[str, Strategy]]:
+        """Return a candidate's simpler forms, each after the name of the move that makes it."""
+        forms = []
+        if self.tuned is None:
+            forms += [("remove", form) for form in removals(candidate.strategy, self._moves.dim)]
+        forms += [("reset", form) for form in resets(candidate.strategy)]
+        return [(origin, form) for origin, form in forms if complexity(form) < candidate.complexity]
 
-    def _simpler(self, whole: Candidate) -> list[tuple[Strategy, str]]:
-        """Its simpler forms, each with the move that makes it."""
-        lesser = [] if self.tuned else removals(whole.strategy, self._moves.dim)
-        forms = [*((less, "remove") for less in lesser), *((less, "reset") for less in resets(whole.strategy))]
-        return [form for form in forms if complexity(form[0]) < whole.complexity]
+    def _enter_if_sound(self, strategy: Strategy, origin: str, parent: Candidate) -> Candidate | None:
+        """Return the candidate for a strategy, or None if a problem refuses it or it has failed before."""
+        try:
+            candidate = self.enter(strategy, origin, parent)
+        except Exception:
+            return None
+        return None if candidate.is_faulty else candidate
 
 
 def _reason(error: Exception) -> str:
+    """Return why something was refused: our own message as it is, and any other with the name of its class."""
     return str(error) if isinstance(error, UsageError) else describe(error)
 
 
-def _varied(order: Iterable[Candidate]) -> list[Candidate]:
-    """Best first, but those made of the same operators as several better ones come last."""
+def _operators_added(before: Strategy, after: Strategy) -> set[type]:
+    return set(operator_classes(after)) - set(operator_classes(before))
+
+
+def _pick_elites(ranking: Iterable[Candidate]) -> list[Candidate]:
+    """Return the best few. One made of the same operators as several better ones only fills a place left over."""
     seen: Counter[frozenset[type]] = Counter()
-    crowded = {}
-    for one in order:
-        seen[kinds := frozenset(operator_classes(one.strategy))] += 1
-        crowded[one] = seen[kinds] > _ALIKE
-    return sorted(crowded, key=crowded.__getitem__)
+    varied = []
+    repetitive = []
+    for candidate in ranking:
+        kinds = frozenset(operator_classes(candidate.strategy))
+        seen[kinds] += 1
+        if seen[kinds] > _MAX_ALIKE:
+            repetitive.append(candidate)
+        else:
+            varied.append(candidate)
+    return [*varied, *repetitive][:_ELITES]

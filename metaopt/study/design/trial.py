@@ -23,22 +23,32 @@ Fault = Literal["crashed", "died", "too slow"]
 
 
 class Trial(NamedTuple):
+    """One run of a candidate on one instance."""
+
     record: RunRecord
     fault: Fault | None = None  # a run that the problem ended is no fault of the candidate's
-    searching: float = 0.0  # seconds, without imports and the building of the problem
+    search_seconds: float = 0.0  # without imports and the building of the problem
+
+    @property
+    def failed(self) -> bool:
+        """Whether the run has no result, by whoever's fault."""
+        return self.record.status == "failed"
 
     @property
     def outcome(self) -> tuple[Any, ...]:
-        """Two runs that agree in this have, as good as surely, made the same steps."""
+        """How the run ended. Two runs that agree in this have, as good as surely, made the same steps."""
         return self.record.status, self.record.spent, repr(self.record.fun), self.record.history.tolist()
 
 
 class Stopwatch:
-    """Ends a run that outlasts its limit, and notes whether the problem would be to blame for a failure."""
+    """A plugin that ends a run at its limit, and notes whether the problem would be to blame for a failure."""
 
     def __init__(self, limit: float) -> None:
-        self.limit, self.seconds, self.is_problems_fault = limit, 0.0, True
-        self._last, self._modules = time.monotonic(), -1
+        self.limit = limit
+        self.seconds = 0.0
+        self.is_problems_fault = True  # until the problem is built
+        self._last_time = time.monotonic()
+        self._last_module_count = -1
 
     @hookimpl(wrapper=True)
     def evaluate(self) -> Generator[None, Any, Any]:
@@ -50,53 +60,72 @@ class Stopwatch:
 
     @hookimpl(tryfirst=True)
     def should_stop(self, status: Status) -> None:
-        self.is_problems_fault = status.nfev > 0 and (status.best is None or status.best.value == math.inf)
-        now, modules = time.monotonic(), len(sys.modules)
-        if modules == self._modules:  # an import is paid for once a process, by whoever comes first
-            self.seconds += now - self._last
-        self._last, self._modules = now, modules
+        has_no_usable_value = status.best is None or status.best.value == math.inf
+        self.is_problems_fault = status.nfev > 0 and has_no_usable_value
+        now = time.monotonic()
+        module_count = len(sys.modules)
+        if module_count == self._last_module_count:  # an import is paid for once a process, by whoever comes first
+            self.seconds += now - self._last_time
+        self._last_time = now
+        self._last_module_count = module_count
         if self.seconds > self.limit:
             raise TimeoutError
 
-    def build(self, build: Callable[[int], Problem], seed: int) -> Problem:
-        """The problem, whose building is not timed."""
+    def build_untimed(self, build: Callable[[int], Problem], seed: int) -> Problem:
+        """Build and return the problem, and only then start the clock."""
         problem = build(seed)
-        self._last, self._modules, self.is_problems_fault = time.monotonic(), len(sys.modules), False
+        self.is_problems_fault = False
+        self._last_time = time.monotonic()
+        self._last_module_count = len(sys.modules)
         return problem
 
 
 @attrs.frozen
-class TrialWorker:
-    """What a worker holds: the problems, and the classes that it might not be able to import."""
+class TrialFunction:
+    """The function that workers call for each trial. It holds the problems, and classes that they may lack."""
 
-    runs: dict[str, PlannedRun]  # one on each problem
+    runs: dict[str, PlannedRun]  # one on each problem, in which a trial replaces the strategy and the seed
     classes: tuple[type, ...]
 
+    def __call__(self, packed: bytes, problem: str, seed: int, limit: float) -> Trial:
+        """Run a packed strategy on one instance, for at most `limit` seconds."""
+        strategy = self._unpack(packed)
+        stopwatch = Stopwatch(limit)
+        template = self.runs[problem]
+        build = functools.partial(stopwatch.build_untimed, template.build)
+        run = attrs.evolve(template, build=build, strategy=strategy, seed=seed, plugins=(stopwatch,))
+        started = time.monotonic()
+        record = run()
+        seconds = time.monotonic() - started
+        # A search keeps thousands of runs, and reads only how they ended.
+        record = attrs.evolve(record, history=record.history[-1:], fronts=record.fronts[-1:], x=None, seconds=seconds)
+        fault: Fault | None = None
+        if stopwatch.seconds > limit:
+            fault = "too slow"
+            record = attrs.evolve(record, message=f"not done after {limit:.3g} s")
+        elif record.status == "failed" and not stopwatch.is_problems_fault:
+            fault = "crashed"
+        return Trial(record, fault, stopwatch.seconds)
+
     def pack(self, strategy: Strategy) -> bytes:
-        """A strategy for the way to a worker. Its classes are there already."""
+        """Return a strategy pickled for the way to a worker. Its classes are there already, and go by their numbers."""
         numbers = {id(kind): number for number, kind in enumerate(self.classes)}
 
         class Packer(cloudpickle.Pickler):  # type: ignore[misc]
             def persistent_id(self, value: Any) -> int | None:
                 return numbers.get(id(value))
 
-        Packer(file := io.BytesIO()).dump(strategy)
+        file = io.BytesIO()
+        Packer(file).dump(strategy)
         return file.getvalue()
 
-    def __call__(self, packed: bytes, problem: str, seed: int, limit: float) -> Trial:
-        classes, stopwatch, run = self.classes, Stopwatch(limit), self.runs[problem]
+    def _unpack(self, packed: bytes) -> Strategy:
+        """Return the strategy that `pack` pickled."""
+        classes = self.classes
 
         class Unpacker(pickle.Unpickler):
             def persistent_load(self, number: int) -> type:
                 return classes[number]
 
-        strategy, started = Unpacker(io.BytesIO(packed)).load(), time.monotonic()
-        build = functools.partial(stopwatch.build, run.build)
-        record = attrs.evolve(run, build=build, strategy=strategy, seed=seed, plugins=(stopwatch,))()
-        fault: Fault | None = "crashed" if record.status == "failed" and not stopwatch.is_problems_fault else None
-        # A search keeps thousands of runs, and reads only how they ended.
-        seconds = time.monotonic() - started
-        ending = attrs.evolve(record, history=record.history[-1:], fronts=record.fronts[-1:], x=None, seconds=seconds)
-        if stopwatch.seconds > limit:
-            ending, fault = attrs.evolve(ending, message=f"not done after {limit:.3g} s"), "too slow"
-        return Trial(ending, fault, stopwatch.seconds)
+        strategy: Strategy = Unpacker(io.BytesIO(packed)).load()
+        return strategy

@@ -55,15 +55,15 @@ def test_a_failed_run_is_the_worst_and_stays_out_of_the_mean():
 
 
 def test_medians_that_differ_late_get_the_digits_to_show_it():
-    entrants = {name: scripted([at]) for name, at in {"a": 1.23411, "b": 1.23419, "c": 90}.items()}
-    study = compare(entrants, {"p": Problem(sum, LINE, optimum=0)}, runs=1, max_evals=1, baseline=False)
+    strategies = {name: scripted([at]) for name, at in {"a": 1.23411, "b": 1.23419, "c": 90}.items()}
+    study = compare(strategies, {"p": Problem(sum, LINE, optimum=0)}, runs=1, max_evals=1, baseline=False)
     assert study.tables["medians"].rows[0] == ["p", "1.2341", "1.2342", "90.000"]
 
 
 def test_quartiles_and_deviations_get_their_digits_too():
     ends = {"a": [1.0001, 1.0001, 1.5, 2, 2], "b": [1.0002, 1.0002, 1.7, 2, 2], "c": [1.0002, 1.0002, 1.5, 2, 2]}
-    entrants = {name: scripted(*([at] for at in points)) for name, points in ends.items()}
-    tables = compare(entrants, Problem(sum, LINE, optimum=0), runs=5, max_evals=1, baseline=False).tables
+    strategies = {name: scripted(*([at] for at in points)) for name, points in ends.items()}
+    tables = compare(strategies, Problem(sum, LINE, optimum=0), runs=5, max_evals=1, baseline=False).tables
     rows = {row[1]: row[2:5] for row in tables["summary"].rows}
     assert (rows["a"], rows["b"]) == (["1.5000", "1.0001", "2.0000"], ["1.7000", "1.0002", "2.0000"])
     deviations = {row[1]: row[3] for row in tables["statistics"].rows}
@@ -100,9 +100,9 @@ def test_captions_explain_the_counts_by_dimension_and_too_few():
 
 
 def test_wins_ties_and_losses_of_a_control():
-    entrants = {"mine": scripted(*[[10]] * 7), "low": scripted(*[[5]] * 7), "mixed": scripted(*[[0], [20]] * 4)}
+    strategies = {"mine": scripted(*[[10]] * 7), "low": scripted(*[[5]] * 7), "mixed": scripted(*[[0], [20]] * 4)}
     problems = {"up": Problem(sum, LINE), "down": Problem(sum, LINE, maximize=True), "again": Problem(sum, LINE)}
-    study = compare(entrants, problems, runs=7, max_evals=1, baseline=False, against="mine")
+    study = compare(strategies, problems, runs=7, max_evals=1, baseline=False, against="mine")
     assert study.wins.set_index("other")[["wins", "ties", "losses"]].T.to_dict("list") == {
         "low": [1, 0, 2],
         "mixed": [0, 3, 0],
@@ -119,9 +119,9 @@ def test_wins_ties_and_losses_of_a_control():
 
 
 def test_a_long_verdict_is_summed_up_and_nothing_is_lost():
-    entrants = {f"s{at}": scripted(*[[at]] * 11) for at in range(8)} | {"broken": scripted()}
+    strategies = {f"s{at}": scripted(*[[at]] * 11) for at in range(8)} | {"broken": scripted()}
     problems = {name: Problem(sum, LINE) for name in "abc"}
-    study = compare(entrants, problems, runs=11, max_evals=1, baseline=False)
+    study = compare(strategies, problems, runs=11, max_evals=1, baseline=False)
     assert study.verdict.splitlines()[:2] == [
         "3 problems are too few for a verdict across problems: 9 strategies need 11.",
         "Taken singly, s0 beats every other on a, b and c.",

@@ -13,9 +13,9 @@ from metaopt.study.design.operators import OperatorSet, operator_classes
 from metaopt.study.design.trees import complexity, removals, resets, tidied
 
 
-def walk(palette, start, steps, structure=True, seed=0):
-    moves = Moves(palette, np.random.default_rng(seed), dim=3, evals=300)
-    offered, strategy = moves.of_options | (moves.of_structure if structure else {}), parse_strategy(start)
+def walk(operators, start, steps, structure=True, seed=0):
+    moves = Moves(operators, np.random.default_rng(seed), dim=3, evals=300)
+    offered, strategy = moves.option_moves | (moves.structure_moves if structure else {}), parse_strategy(start)
     for _ in range(steps):
         with contextlib.suppress(UsageError):
             moves.donors = [strategy]
@@ -27,15 +27,15 @@ def walk(palette, start, steps, structure=True, seed=0):
 
 def test_operators_are_told_apart_by_their_hooks_and_fields():
     roles = {name_of(kind): role for kind, role in OperatorSet().roles.items()}
-    expected = {"de": "MOVER", "lhs": "HELPER", "shrink": "HELPER", "opposition": "LAYER", "project": "LAYER"}
-    expected |= {"on": "COMBINATOR", "islands": "COMBINATOR", "restart": "WRAPPER", "auto": "WHOLE"}
+    expected = {"de": "PROPOSER", "lhs": "HELPER", "shrink": "HELPER", "opposition": "LAYER", "project": "LAYER"}
+    expected |= {"on": "COMBINATOR", "islands": "COMBINATOR", "restart": "WRAPPER", "auto": "STANDALONE"}
     assert {name: roles[name].name for name in expected} == expected
 
 
 @pytest.mark.parametrize(
     ("field", "role"),
     [
-        (attrs.field(default=None, type=enum.Enum("MutationStrategy", "a b")), "MOVER"),
+        (attrs.field(default=None, type=enum.Enum("MutationStrategy", "a b")), "PROPOSER"),
         (attrs.field(type=metaopt.Operator), "COMBINATOR"),
         (attrs.field(type="Strategy | None", default=None), "COMBINATOR"),
         (attrs.field(converter=parse_strategy, default="de"), "COMBINATOR"),
@@ -47,17 +47,17 @@ def test_a_field_that_takes_a_strategy_makes_a_combinator(field, role):
 
 
 def test_the_moves_reach_every_operator_and_each_result_is_what_its_spec_builds():
-    palette, seen = OperatorSet(), set()
-    for strategy in walk(palette, "psocs", 2500):
+    operators, seen = OperatorSet(), set()
+    for strategy in walk(operators, "psocs", 2500):
         assert parse_strategy(strategy.spec) == strategy
         seen.update(operator_classes(strategy))
-    assert seen == set(palette.roles)
+    assert seen == set(operators.roles)
 
 
 def test_what_the_moves_build_runs_or_is_refused_by_name():
-    palette = OperatorSet([kind for kind in OperatorSet().roles if name_of(kind) != "bayes"])
+    operators = OperatorSet([kind for kind in OperatorSet().roles if name_of(kind) != "bayes"])
     ran = 0
-    for strategy in list(walk(palette, "de", 400, seed=1))[::4]:
+    for strategy in list(walk(operators, "de", 400, seed=1))[::4]:
         with contextlib.suppress(UsageError):
             ran += metaopt.solve("sphere", strategy, dim=3, max_evals=150, seed=0).nfev <= 150
     assert ran > 40

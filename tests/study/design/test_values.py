@@ -8,9 +8,9 @@ from metaopt.study.design.operators import OperatorSet
 from metaopt.study.design.values import SearchRange, tunable_options
 
 
-def knob_of(field):
-    (knob,) = tunable_options(attrs.make_class("Own", {"x": field}, bases=(Operator,), frozen=True))
-    return knob
+def tunable_of(field):
+    (tunable,) = tunable_options(attrs.make_class("Own", {"x": field}, bases=(Operator,), frozen=True))
+    return tunable
 
 
 @pytest.mark.parametrize(
@@ -31,14 +31,13 @@ def knob_of(field):
     ],
 )
 def test_the_range_that_is_searched(field, ends):
-    assert knob_of(field).span[:2] == pytest.approx(ends)
+    assert tunable_of(field).search_range[:2] == pytest.approx(ends)
 
 
 def test_an_option_may_be_kept_out_of_the_search():
     fields = {"a": option(1.0, search=False), "b": attrs.field(default="text"), "c": option(True)}
-    assert [knob.name for knob in tunable_options(attrs.make_class("Own", fields, bases=(Operator,), frozen=True))] == [
-        "c"
-    ]
+    kind = attrs.make_class("Own", fields, bases=(Operator,), frozen=True)
+    assert [tunable.name for tunable in tunable_options(kind)] == ["c"]
 
 
 @pytest.mark.parametrize(
@@ -56,19 +55,22 @@ def test_a_bad_search_range_is_refused(options, cause):
 
 
 def test_a_wide_range_is_searched_by_factors_and_a_narrow_one_by_steps():
-    assert [SearchRange(0.01, 1).at(place) for place in (0, 0.5, 1)] == [0.01, 0.1, 1]
-    assert [SearchRange(0, 3).at(place) for place in (0, 0.1234, 1)] == [0, 0.37, 3]
+    assert [SearchRange(0.01, 1).at(fraction) for fraction in (0, 0.5, 1)] == [0.01, 0.1, 1]
+    assert [SearchRange(0, 3).at(fraction) for fraction in (0, 0.1234, 1)] == [0, 0.37, 3]
 
 
 def test_every_value_tried_for_our_operators_is_valid_and_inside_its_range():
     rng = np.random.default_rng(0)
-    for knob in (knob for kind in OperatorSet().roles for knob in tunable_options(kind) if knob.span):
-        value = knob.default
+    numeric = [tunable for kind in OperatorSet().roles for tunable in tunable_options(kind) if tunable.search_range]
+    for tunable in numeric:
+        low, high, _ = tunable.search_range
+        value = tunable.default
         for _ in range(30):
-            if (value := knob.turned(value, rng)) not in (None, knob.default):
+            value = tunable.mutated(value, rng)
+            if value not in (None, tunable.default):
                 ends = (value(0), value(1)) if isinstance(value, Schedule) else (value,)
-                assert all(knob.span.low <= end <= knob.span.high and knob.domain.limits.admits(end) for end in ends)
-                assert knob.domain.schedule or not isinstance(value, Schedule)
+                assert all(low <= end <= high and tunable.domain.limits.admits(end) for end in ends)
+                assert tunable.domain.schedule or not isinstance(value, Schedule)
 
 
 def test_describe_shows_the_range(cli):

@@ -1,4 +1,4 @@
-"""Other libraries' optimisers as entrants."""
+"""Other libraries' optimisers as strategies."""
 
 import concurrent.futures
 import contextlib
@@ -336,8 +336,8 @@ class Walker:
 
 def test_numpy_options_and_an_objects_settings_are_in_its_name():
     steps = [np.int64(1), np.float64(0.5), np.array([1, 2]), np.zeros(99), np.ones(99)]
-    entrants = [*map(Walker, steps), functools.partial(Walker(3), scale=np.int64(2))]
-    settings = compare(entrants, Problem(sum, BOX), runs=1, baseline=False).settings
+    strategies = [*map(Walker, steps), functools.partial(Walker(3), scale=np.int64(2))]
+    settings = compare(strategies, Problem(sum, BOX), runs=1, baseline=False).settings
     names = settings.strategy.tolist()
     assert names[:3] == ["Walker(step=1)", "Walker(step=0.5)", "Walker(step=[1, 2])"]
     assert (len(set(names)), names[-1]) == (6, "Walker(step=3, scale=2)")
@@ -348,9 +348,9 @@ def test_numpy_options_and_an_objects_settings_are_in_its_name():
 def test_a_control_may_be_typed_as_its_strategy_was(cli, tmp_path, monkeypatch, typed):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "theirs.py").write_text("def walk(fun, bounds, max_evals, seed, step=1):\n    fun([step])\n")
-    entrants = ["-s", "theirs.py:walk(step=2)", "-s", "mine=theirs.py:walk(step=3)"]
+    strategies = ["-s", "theirs.py:walk(step=2)", "-s", "mine=theirs.py:walk(step=3)"]
     options = ["-p", "sphere", "--dim", 1, "--runs", 1, "--max-evals", 1, "--against", typed, "--ablate", typed]
-    said, name = cli("compare", *entrants, *options).out, "mine" if "3" in typed else "walk(step=2)"
+    said, name = cli("compare", *strategies, *options).out, "mine" if "3" in typed else "walk(step=2)"
     assert f"Wins, ties and losses of {name}" in said
     assert f"nothing to leave out of {name}" in said
     assert "2 rivals need 7" in said
@@ -371,12 +371,12 @@ def test_its_options_and_its_library_are_on_record(tmp_path):
 def test_from_a_file_on_workers_and_stale_once_edited(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     source = "def outside(fun, bounds, max_evals, seed, step=1):\n    while True:\n        fun([seed * step, {}])\n"
-    entrants = ["-s", "theirs.py:outside", "-s", "far=theirs.py:outside(step=2)", "--against", "outside"]
+    strategies = ["-s", "theirs.py:outside", "-s", "far=theirs.py:outside(step=2)", "--against", "outside"]
     options = ["-p", "sphere", "--dim", 2, "--runs", 2, "--max-evals", 9, "--out", "study", "--no-report"]
     said = []
     for second in ("0", "0", "0.5"):
         (tmp_path / "theirs.py").write_text(source.format(second))
-        said.append(cli("compare", *entrants, *options).out)
+        said.append(cli("compare", *strategies, *options).out)
     assert "Took 6 of 6" in said[1]
     assert "Repeated 4 runs of far and outside" in said[2]
     assert '"[2.0, 0.5]"' in (tmp_path / "study/runs.csv").read_text()
