@@ -1,4 +1,4 @@
-"""`metaopt compare`."""
+"""The command `metaopt compare`."""
 
 import os
 import sys
@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from metaopt.cli import chosen_workers, userfile
-from metaopt.cli.studies import problem_flags, read_problems, split_name, work_options, working
+from metaopt.cli.studies import problem_flags, read_problems, split_name, using_workers, work_options
 from metaopt.errors import UsageError
 
 _UNNAMED = "\n"  # a bare --ablate; no strategy can have this name
@@ -65,18 +65,14 @@ def command(
 
     if _UNNAMED in ablate and len(set(ablate)) > 1:
         raise UsageError("give --ablate alone or with names, not both")
-    lent = chosen_workers(workers, cluster)
-    chosen = _strategies(strategies)
-    # As typed for -s, or without its NAME=. A strategy's own name comes first.
-    names = {
-        typed: name for one, (name, _) in zip(strategies, chosen, strict=True) for typed in (one, split_name(one)[1])
-    }
-    names |= {name: name for name, _ in chosen}
+    worker_context = chosen_workers(workers, cluster)
+    named_strategies = _strategies(strategies)
+    names = _names_by_spelling(strategies, [name for name, _ in named_strategies])
     options["against"] = names.get(options["against"], options["against"])
-    options["ablate"] = _UNNAMED in ablate or [names.get(one, one) for one in ablate]
-    named = read_problems(problems, dim, bounds, vectorized, maximize)
-    with working(lent, options["out"]) as pool:
-        study = compare(chosen, named, dim=dim, workers=pool, isolate=True, **options)
+    options["ablate"] = True if _UNNAMED in ablate else [names.get(typed, typed) for typed in ablate]
+    named_problems = read_problems(problems, dim, bounds, vectorized, maximize)
+    with using_workers(worker_context, options["out"]) as pool:
+        study = compare(named_strategies, named_problems, dim=dim, workers=pool, isolate=True, **options)
     click.echo(study.text(details))
     if options["out"] is not None and options["report"]:
         click.echo(f"\nReport: {options['out'] / 'report.html'}")
@@ -84,11 +80,39 @@ def command(
 
 
 def _strategies(arguments: tuple[str, ...]) -> list[tuple[str, Any]]:
-    """One from a file is known by what follows the file's name, unless two would then share a name."""
-    pairs = [
-        (None, one) if os.path.isfile(userfile.split_strategy(one)[0][:-1]) else split_name(one) for one in arguments
-    ]
-    short = {spec: " ".join(userfile.split_strategy(spec)[1].split()) for name, spec in pairs if name is None}
-    taken = [*short.values(), *(name for name, _ in pairs), "random"]
-    labels = {spec: label if taken.count(label) == 1 else " ".join(spec.split()) for spec, label in short.items()}
-    return [(labels[spec] if name is None else name, userfile.load_entrant(spec)) for name, spec in pairs]
+    """Return the name and the strategy of each `-s`.
+
+    One from a file is known by what follows the file's name, unless two would then share a name.
+    """
+    pairs = [_name_and_spec(argument) for argument in arguments]
+    short_names = {spec: _one_line(userfile.split_strategy(spec)[1]) for name, spec in pairs if name is None}
+    taken = [*short_names.values(), *(name for name, _ in pairs), "random"]
+    strategies = []
+    for name, spec in pairs:
+        if name is None:
+            is_unique = taken.count(short_names[spec]) == 1
+            name = short_names[spec] if is_unique else _one_line(spec)
+        strategies.append((name, userfile.load_entrant(spec)))
+    return strategies
+
+
+def _name_and_spec(argument: str) -> tuple[str | None, str]:
+    """Return the name that a `-s` gives, if any, and its spec. A file's path may hold an `=` of its own."""
+    prefix, _ = userfile.split_strategy(argument)
+    if os.path.isfile(prefix.removesuffix(":")):
+        return None, argument
+    return split_name(argument)
+
+
+def _names_by_spelling(arguments: tuple[str, ...], names: list[str]) -> dict[str, str]:
+    """Return the strategies' names by what may be typed for them: a whole `-s`, its spec, or the name itself."""
+    by_spelling = {}
+    for argument, name in zip(arguments, names, strict=True):
+        _, spec = split_name(argument)
+        by_spelling[argument] = name
+        by_spelling[spec] = name
+    return by_spelling | {name: name for name in names}  # a name wins over another strategy's spec
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

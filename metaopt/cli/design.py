@@ -1,4 +1,4 @@
-"""`metaopt design`."""
+"""The command `metaopt design`."""
 
 import shlex
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from metaopt.cli import chosen_workers, userfile
-from metaopt.cli.studies import problem_flags, read_problems, work_options, working
+from metaopt.cli.studies import problem_flags, read_problems, using_workers, work_options
 from metaopt.registry import registry
 from metaopt.strategy.component import name_of
 from metaopt.toolkit import replacing
@@ -52,36 +52,56 @@ def command(
     from metaopt.study.design.folder import LOG, SPEC, VERDICT
     from metaopt.study.design.operators import operator_classes
 
-    lent = chosen_workers(workers, cluster)
-    named = read_problems(problems, dim, bounds, vectorized, maximize)
+    worker_context = chosen_workers(workers, cluster)
+    named_problems = read_problems(problems, dim, bounds, vectorized, maximize)
     chosen = list(_operators(operators))
     options["operators"] = [item for _, item in chosen] if operators else None
     options["tune"] = None if tune is None else userfile.load_strategy(tune)
-    with working(lent, options["out"]) as pool:
-        found = design(named, dim=dim, workers=pool, isolate=True, **options)
+    out = options["out"]
+    with using_workers(worker_context, out) as pool:
+        found = design(named_problems, dim=dim, workers=pool, isolate=True, **options)
     click.echo(found.text(details))
-    own = [kind for kind in operator_classes(found.strategy) if not registry().has("strategy", name_of(kind))]
-    files = filter(None, [*(prefix for prefix, _ in chosen), userfile.split_strategy(tune or "")[0]])
-    prefix = next((file for file in files if own and userfile.holds(file, own)), "")
-    if prefix:
-        click.echo(f"It has operators of your file, so give it as: -s {shlex.quote(prefix + found.spec)}")
-    elif own:
-        click.echo("It has operators of several files. Import them into one, and put its FILE.py: before the spec.")
-    if (out := options["out"]) is not None:
-        if prefix:  # the search knows no files, and has written the bare spec
-            with replacing(out / SPEC) as temporary:
-                temporary.write_text(f"{prefix}{found.spec}\n", encoding="utf-8")
-        click.echo(f"\nCandidates: {out / LOG}" + f"\nReport: {out / VERDICT / 'report.html'}" * options["report"])
+
+    from_files = [kind for kind in operator_classes(found.strategy) if not registry().has("strategy", name_of(kind))]
+    if from_files:
+        tune_prefix, _ = userfile.split_strategy(tune or "")
+        prefixes = [*(prefix for prefix, _ in chosen), tune_prefix]
+        prefix = _prefix_for(from_files, prefixes)
+        if prefix is None:
+            click.echo("It has operators of several files. Import them into one, and put its FILE.py: before the spec.")
+        else:
+            click.echo(f"It has operators of your file, so give it as: -s {shlex.quote(prefix + found.spec)}")
+            if out is not None:  # the search knows no files, and has written the bare spec
+                with replacing(out / SPEC) as temporary:
+                    temporary.write_text(f"{prefix}{found.spec}\n", encoding="utf-8")
+    if out is not None:
+        click.echo(f"\nCandidates: {out / LOG}")
+        if options["report"]:
+            click.echo(f"Report: {out / VERDICT / 'report.html'}")
+
+
+def _prefix_for(kinds: list[type], prefixes: Iterable[str]) -> str | None:
+    """Return the first `file.py:` after which a spec can name all these operators, or None if there is none."""
+    for prefix in prefixes:
+        if prefix and userfile.holds(prefix, kinds):
+            return prefix
+    return None
 
 
 def _operators(arguments: Iterable[str]) -> Iterator[tuple[str, Any]]:
-    """Each with the prefix of its file. A bare name after `file.py:name` may be another of that file's."""
+    """Yield each operator of `--operators` after its `file.py:`, which is empty for an installed one.
+
+    A bare name after `file.py:name` may be another of that file's.
+    """
     from metaopt.study.design.operators import ALL, split_names
 
     for argument in arguments:
-        file = ""
+        last_prefix = ""
         for item in split_names(argument):
             prefix, name = userfile.split_strategy(item)
+            last_prefix = prefix or last_prefix
             is_installed = name == ALL or registry().has("strategy", name)
-            file = prefix or file
-            yield (file, userfile.load_operator(file + name)) if prefix or not is_installed else ("", name)
+            if is_installed and not prefix:
+                yield "", name
+            else:
+                yield last_prefix, userfile.load_operator(last_prefix + name)

@@ -1,7 +1,6 @@
 """What `compare` and `design` share: the options for problems, workers and the folder."""
 
 import contextlib
-import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -17,7 +16,14 @@ from metaopt.problem.statement import Problem
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    return lambda command: functools.reduce(lambda inner, option: option(inner), reversed(options), command)
+    """Return one decorator that gives a command all these options, in this order."""
+
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
 
 
 problem_flags = _together(
@@ -49,10 +55,10 @@ work_options = _together(
 
 
 @contextlib.contextmanager
-def working(lent: contextlib.AbstractContextManager[Any], out: Path | None) -> Iterator[Any]:
-    """Gives the argument `workers=`, and says on Ctrl-C what is kept."""
+def using_workers(worker_context: contextlib.AbstractContextManager[Any], out: Path | None) -> Iterator[Any]:
+    """Yield the argument `workers=`. A failure of the work becomes a message, and Ctrl-C says what is kept."""
     try:
-        with lent as pool:
+        with worker_context as pool:
             yield pool
     except EvaluationError as error:
         raise click.ClickException(str(error)) from None
@@ -63,11 +69,19 @@ def working(lent: contextlib.AbstractContextManager[Any], out: Path | None) -> I
 
 
 def split_name(argument: str) -> tuple[str | None, str]:
-    """A name and a spec. A spec has no `=` outside its brackets, so the last such one ends the name."""
+    """Return the name, or None, and the spec of `[NAME=]SPEC`.
+
+    A spec has no `=` outside its brackets, so the last such one ends the name.
+    """
+    if argument.count("(") != argument.count(")"):
+        return None, argument
     depth = 0
-    for position in reversed(range(len(argument))):
-        depth += (argument[position] == ")") - (argument[position] == "(")
-        if argument[position] == "=" and depth == 0 and argument.count("(") == argument.count(")"):
+    for position, character in reversed(list(enumerate(argument))):
+        if character == ")":
+            depth += 1
+        elif character == "(":
+            depth -= 1
+        elif character == "=" and depth == 0:
             return argument[:position].strip(), argument[position + 1 :].strip()
     return None, argument
 
@@ -78,15 +92,17 @@ def read_problems(
     bounds: userfile.Pairs,
     vectorized: bool,
     maximize: bool,
-) -> Any:
+) -> list[tuple[str | None, Any]]:
+    """Return the problems of each `-p` as pairs of a name, or None, and what `compare` takes for a problem."""
     from metaopt.study.names import with_dim
     from metaopt.study.running.problems import is_suite, read_dims
 
     problems: list[tuple[str | None, Any]] = []
-    dims, described = read_dims(dim), False
+    dims = read_dims(dim)
+    has_bare_objective = False
     for argument in dict.fromkeys(arguments):
-        # A path may hold an `=` of its own.
-        name, spec = (None, argument) if os.path.isfile(userfile.file_of(argument)) else split_name(argument)
+        is_a_path = os.path.isfile(userfile.file_of(argument))  # which may hold an `=` of its own
+        name, spec = (None, argument) if is_a_path else split_name(argument)
         if not userfile.names_a_file(spec):
             problems.append((name, spec))
             continue
@@ -101,10 +117,12 @@ def read_problems(
                 "or if it builds a problem, a value for each of its options, as in file.py:make(size=3)"
             )
         else:
-            described = True
-            for one in dims or (None,):
-                label = with_dim(name or spec, one) if one and len(dims) > 1 else name or spec
-                problems.append((label, userfile.file_problem(spec, one, bounds, vectorized, maximize)))
-    if (bounds or vectorized or maximize) and not described:
+            has_bare_objective = True
+            for size in dims or (None,):
+                label = name or spec
+                if size is not None and len(dims) > 1:
+                    label = with_dim(label, size)
+                problems.append((label, userfile.file_problem(spec, size, bounds, vectorized, maximize)))
+    if (bounds or vectorized or maximize) and not has_bare_objective:
         raise UsageError("--bounds, --vectorized and --maximize go with an objective given as file.py:function")
     return problems
