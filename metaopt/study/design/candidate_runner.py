@@ -158,6 +158,7 @@ class CandidateRunner:
                 self._count(candidate, instance, stored)
 
         def on_result(key: tuple[str, str, int], result: Trial | None) -> None:
+            """Save and count a run that has ended. None is one whose process died."""
             candidate, instance = by_key[key]
             trial = _DIED if result is None else result
             if self._folder is not None:

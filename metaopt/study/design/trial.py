@@ -52,6 +52,7 @@ class Stopwatch:
 
     @hookimpl(wrapper=True)
     def evaluate(self) -> Generator[None, Any, Any]:
+        """Blame the problem for whatever an evaluation raises."""
         try:
             return (yield)
         except BaseException:
@@ -60,6 +61,7 @@ class Stopwatch:
 
     @hookimpl(tryfirst=True)
     def should_stop(self, status: Status) -> None:
+        """Add the time since the last batch, and raise a `TimeoutError` once the limit is passed."""
         has_no_usable_value = status.best is None or status.best.value == math.inf
         self.is_problems_fault = status.nfev > 0 and has_no_usable_value
         now = time.monotonic()
@@ -112,6 +114,8 @@ class TrialFunction:
         numbers = {id(kind): number for number, kind in enumerate(self.classes)}
 
         class Packer(cloudpickle.Pickler):  # type: ignore[misc]
+            """A pickler that writes a number for each of these classes."""
+
             def persistent_id(self, value: Any) -> int | None:
                 return numbers.get(id(value))
 
@@ -124,6 +128,8 @@ class TrialFunction:
         classes = self.classes
 
         class Unpacker(pickle.Unpickler):
+            """An unpickler that reads each number as its class."""
+
             def persistent_load(self, number: int) -> type:
                 return classes[number]
 

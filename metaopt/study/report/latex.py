@@ -225,6 +225,7 @@ class _Layout:
         return lines
 
     def _line(self, row: Sequence[str], widths: dict[int, float], is_header: bool) -> str:
+        """Return a row's cells in these columns as a line of LaTeX."""
         cells = [
             latex_cell(row[column], width, is_numeric=self._is_numeric(column), is_header=is_header)
             for column, width in widths.items()

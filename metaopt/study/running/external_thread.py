@@ -47,6 +47,7 @@ def run_external(optimiser: ExternalOptimizer, objective: CountedObjective, seed
     constraints = channel.constraints if objective.constrained else None
 
     def work() -> None:
+        """Call the optimiser, and tell the study's thread how it ended."""
         raised = None
         try:
             optimiser.call(channel.fun, objective.bounds, objective.max_evals, seed, constraints)

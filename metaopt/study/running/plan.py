@@ -264,6 +264,7 @@ def _entries(
     dim = max(settings.space.box.dim, 1)
 
     def entry(strategy: Strategy, form: Strategy, hybrid: str | None = None, stage: str | None = None) -> Entry:
+        """Return the entry of a strategy that takes this form on the problem."""
         is_external = isinstance(form, ExternalOptimizer)
         sized = with_populations(form, dim)
         return Entry(

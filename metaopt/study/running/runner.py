@@ -90,7 +90,7 @@ class WorkerSession:
 
 
 def _job(key: Any, arguments: tuple[Any, ...]) -> Job:
-    """Return the job for a call. Its seed follows from its key, so it does not matter which worker takes it."""
+    """Return the job for a call. Its random numbers follow from its key, whichever worker takes it."""
     seed = (zlib.crc32(ascii(key).encode()),)
     return Job(key, seed, arguments)
 
