@@ -4,6 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from metaopt.api import least_squares, maximize, minimize, solve
+from metaopt.engine.archive import Archive
+from metaopt.engine.context import Context
+from metaopt.engine.search import Request, Search, Wrapper
 from metaopt.errors import UsageError
 from metaopt.evaluation.failures import EvaluationError
 from metaopt.hookspecs import hookimpl
@@ -23,11 +26,12 @@ from metaopt.specs import make_problem, parse_strategy, several
 from metaopt.strategy.algebra import Brief, Operator, Part, Strategy
 from metaopt.strategy.child import Child
 from metaopt.strategy.composite import Composite, Course, Leg, LegReport
+from metaopt.strategy.iteration import Iteration
 from metaopt.strategy.options import Numeric, Schedule, option
 from metaopt.strategy.population import Population
 from metaopt.strategy.proposal import Proposal, Trial
 from metaopt.strategy.ranking import Ranking, Score
-from metaopt.strategy.run import Run
+from metaopt.strategy.run import PastPoints, Run
 from metaopt.strategy.schedules import Geometric, Linear
 from metaopt.strategy.status import Status, Stop
 from metaopt.strategy.view import View
@@ -35,12 +39,18 @@ from metaopt.toolkit import check_dim
 from metaopt.toolkit.arrays import Array, Indices, Mask
 
 if TYPE_CHECKING:
+    from metaopt.features.cache import WithoutRepeats
+    from metaopt.features.fronts.archive import FrontArchive
+    from metaopt.features.noise.check import UntilNoisy
     from metaopt.scipy import scipy_method
     from metaopt.study import Study, Table, compare
     from metaopt.study.design import Design, design
 
 # These import much that a plain run does not need.
 _LAZY = {
+    "FrontArchive": "metaopt.features.fronts.archive",
+    "UntilNoisy": "metaopt.features.noise.check",
+    "WithoutRepeats": "metaopt.features.cache",
     "compare": "metaopt.study",
     "Study": "metaopt.study",
     "Table": "metaopt.study",
@@ -62,19 +72,11 @@ __all__ += ["Design", "Permutation", "design", "scipy_method"]
 __all__ += ["Choice", "EvaluationError", "Integer", "Real", "Study", "Table", "UsageError", "check_dim", "compare"]
 # To compose.
 __all__ += ["Brief", "Geometric", "Linear", "Part", "Schedule", "Strategy", "parse_strategy", "register"]
-# To write an operator, a composite, or a hook of the run.
+# To write an operator.
 __all__ += ["Array", "Box", "Indices", "Mask", "Numeric", "Operator", "Population", "Run", "hookimpl", "option"]
-__all__ += ["Linears", "Outcomes", "Point", "Points", "Proposal", "Ranking", "Score", "Trial"]
-__all__ += [
-    "Batch",
-    "Child",
-    "Composite",
-    "Course",
-    "Leg",
-    "LegReport",
-    "Objective",
-    "Status",
-    "Stop",
-    "View",
-    "several",
-]
+__all__ += ["Child", "Linears", "Outcomes", "PastPoints", "Point", "Points", "Proposal", "Ranking", "Score", "Trial"]
+# To write a composite, or a search around a search.
+__all__ += ["Composite", "Course", "Leg", "LegReport", "View", "several"]
+__all__ += ["Context", "Request", "Search", "UntilNoisy", "WithoutRepeats", "Wrapper"]
+# To write a plugin of the run.
+__all__ += ["Archive", "Batch", "FrontArchive", "Iteration", "Objective", "Status", "Stop"]

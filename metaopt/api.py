@@ -1,11 +1,12 @@
-"""The front door: `minimize` and its kin, each a loop that evaluates the batches of a driver."""
+"""The front door: `minimize` and its kin."""
 
 import contextlib
 import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from metaopt.driver import Driver, resolve_seed
+import attrs
+
 from metaopt.errors import check_names
 from metaopt.evaluation.choose import choose_evaluator, count_workers
 from metaopt.evaluation.failures import describe
@@ -13,6 +14,8 @@ from metaopt.problem.constraints import EQUALITY_TOLERANCE
 from metaopt.problem.objective import Objective
 from metaopt.problem.statement import Problem
 from metaopt.result import Result, changed
+from metaopt.runner import Runner, with_seed
+from metaopt.settings import SETTING_NAMES, Settings
 from metaopt.specs import make_problem
 from metaopt.strategy.algebra import Strategy
 from metaopt.strategy.status import Stop
@@ -93,56 +96,20 @@ def minimize(
     An exception that ends the run, Ctrl-C included, carries the result so far as its `result`, and
     one from the objective also the `point`.
     """
-    problem = Problem(
-        fun,
-        bounds,
-        args=args,
-        vectorized=vectorized,
-        constraints=constraints,
-        integrality=integrality,
-        region=region,
-        jac=jac,
-        objectives=objectives,
-        limits=limits,
-    )
-    return solve(
-        problem,
-        strategy,
-        x0=x0,
-        seed=seed,
-        population=population,
-        max_evals=max_evals,
-        max_iters=max_iters,
-        max_time=max_time,
-        target=target,
-        stall=stall,
-        equality_tolerance=equality_tolerance,
-        boundary=boundary,
-        noisy=noisy,
-        workers=workers,
-        parallel=parallel,
-        warm_start=warm_start,
-        timeout=timeout,
-        on_error=on_error,
-        checkpoint=checkpoint,
-        same_objective=same_objective,
-        retry_failed=retry_failed,
-        callback=callback,
-        plugins=plugins,
-    )
+    arguments = locals()
+    problem, options = _stated(fun, bounds, {name: arguments[name] for name in _KEYWORDS})
+    return solve(problem, strategy, **options)
 
 
 _KEYWORDS = frozenset(minimize.__kwdefaults__ or ())
-_OF_THE_PROBLEM = frozenset(
-    {"args", "vectorized", "constraints", "integrality", "region", "jac", "objectives", "limits"}
-)
+_OF_THE_PROBLEM = (_KEYWORDS & attrs.fields_dict(Problem).keys()) - SETTING_NAMES
 
 
 def maximize(fun: Callable[..., Any], bounds: Any = None, strategy: str | Strategy = "auto", **options: Any) -> Result:
     """Find the point where `fun` is greatest. Takes the arguments of `minimize`; values keep their sign."""
     check_names("maximize", options, _KEYWORDS)
-    described = {name: options.pop(name) for name in _OF_THE_PROBLEM if name in options}
-    return solve(Problem(fun, bounds, maximize=True, **described), strategy, **options)
+    problem, options = _stated(fun, bounds, options, maximize=True)
+    return solve(problem, strategy, **options)
 
 
 def least_squares(
@@ -155,8 +122,8 @@ def least_squares(
     and `x_stderr` holds standard errors, which take three evaluations a variable from the end of the budget.
     """
     check_names("least_squares", options, _KEYWORDS)
-    described = {name: options.pop(name) for name in _OF_THE_PROBLEM if name in options}
-    return solve(Problem(residuals, bounds, residuals=True, **described), strategy, x0=x0, **options)
+    problem, options = _stated(residuals, bounds, options, residuals=True)
+    return solve(problem, strategy, x0=x0, **options)
 
 
 def solve(
@@ -164,11 +131,9 @@ def solve(
     strategy: str | Strategy = "auto",
     *,
     dim: int | None = None,
-    seed: int | None = None,
     workers: Any = 1,
     timeout: float | None = None,
     on_error: str = "raise",
-    plugins: Iterable[object] = (),
     **options: Any,
 ) -> Result:
     """Optimise a `Problem`, or a registered one by its spec, such as `"fnn-iris(hidden=8)"`.
@@ -179,52 +144,51 @@ def solve(
     if misplaced := sorted(options.keys() & {*_OF_THE_PROBLEM, "bounds", "maximize"}):
         raise TypeError(f"{misplaced[0]} belongs to the problem; give it to metaopt.Problem or metaopt.minimize")
     check_names("solve", options, _KEYWORDS - _OF_THE_PROBLEM | {"dim"})
-    seed = resolve_seed(seed, options.get("checkpoint"))
-    problem = make_problem(problem, dim=dim, seed=seed)
-    if all(options.get(limit) is None for limit in ("max_evals", "max_iters", "max_time")):
-        options["max_evals"] = problem.max_evals
-    options["noisy"] = problem.noisy if options.get("noisy") is None else options["noisy"]
-    evaluator = choose_evaluator(workers, timeout, on_error, seed, getattr(problem.fun, "isolate", None) is True)
-    driver = Driver(
-        problem.bounds,
-        strategy,
-        seed=seed,
-        maximize=problem.maximize,
-        constraints=problem.constraints,
-        integrality=problem.integrality,
-        region=problem.region,
-        objectives=problem.objectives,
-        limits=problem.limits,
-        workers=count_workers(workers),
-        has_gradient=problem.has_gradient,
-        has_residuals=problem.residuals,
-        objective=problem,
-        plugins=[evaluator, *plugins],
-        **options,
-    )
+    settings = with_seed(Settings(strategy=strategy, **options))
+    assert settings.seed is not None
+    problem = make_problem(problem, dim=dim, seed=settings.seed)
+    isolate = getattr(problem.fun, "isolate", None) is True
+    evaluator = choose_evaluator(workers, timeout, on_error, settings.seed, isolate)
+    runner = Runner(problem, _with_defaults_of(problem, settings), evaluator, count_workers(workers))
     try:  # around the ending too: a second Ctrl-C while the workers stop must not lose the result
-        with contextlib.closing(driver), contextlib.closing(evaluator):
-            _run(driver, Objective(problem, driver.settings.constraints))
+        with contextlib.closing(runner), contextlib.closing(evaluator):
+            _run(runner, Objective(runner.problem))
             evaluator.finish()
-        return _with_metrics(driver.result, problem)
+            runner.show_late_outcomes()
+        return _with_metrics(runner.result, problem)
     except KeyboardInterrupt as interrupt:
-        vars(interrupt)["result"] = _with_metrics(driver.result, problem)
+        vars(interrupt)["result"] = _with_metrics(runner.result, problem)
         raise
     except BaseException as error:
-        vars(error)["result"] = driver.result
+        vars(error)["result"] = runner.result
         raise
 
 
-def _run(driver: Driver, objective: Objective) -> None:
+def _stated(fun: Any, bounds: Any, options: dict[str, Any], **fields: Any) -> tuple[Problem, dict[str, Any]]:
+    """Return the problem that the arguments of `minimize` state, and the other arguments."""
+    fields |= {name: value for name, value in options.items() if name in _OF_THE_PROBLEM}
+    return Problem(fun, bounds, **fields), {name: value for name, value in options.items() if name not in fields}
+
+
+def _with_defaults_of(problem: Problem, settings: Settings) -> Settings:
+    """Return the settings with the problem's own budget and word on noise, where they have none."""
+    if settings.max_evals is None and settings.max_iters is None and settings.max_time is None:
+        settings = attrs.evolve(settings, max_evals=problem.max_evals)
+    if settings.noisy is None and problem.noisy is not None:
+        settings = attrs.evolve(settings, noisy=problem.noisy)
+    return settings
+
+
+def _run(runner: Runner, objective: Objective) -> None:
     try:
-        driver.start(objective)
-        while (batch := driver.advance()) is not None:
-            driver.evaluate(objective, batch)
+        runner.start(runner.problem.statement, objective)
+        while runner.stop is None:
+            runner.advance()
     except KeyboardInterrupt:
-        driver.halt(Stop("interrupt", "the run was interrupted"))
+        runner.halt(Stop("interrupt", "the run was interrupted"))
         raise
     except BaseException as error:
-        driver.halt(Stop("error", f"stopped by {describe(error)}"))
+        runner.halt(Stop("error", f"stopped by {describe(error)}"))
         raise
 
 

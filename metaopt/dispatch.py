@@ -9,20 +9,27 @@ from metaopt.errors import UsageError, unknown
 
 
 class _Manager(pluggy.PluginManager):
-    """Skips the thirty special methods of every object, whose inspection would be most of a short run's set-up."""
+    """A manager that inspects only what may be a hook. Inspecting all attributes would be most of a short run."""
+
+    def __init__(self, hooks: type) -> None:
+        super().__init__("metaopt")
+        self.hook_names = [name for name in vars(hooks) if not name.startswith("_")]
+        self.add_hookspecs(hooks)
 
     def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
-        return None if name.startswith("__") else super().parse_hookimpl_opts(plugin, name)
+        if name[:2] == "__":
+            return None
+        on_class = getattr(type(plugin), name, None)
+        may_be_hook = on_class is None or name in self.hook_names or hasattr(on_class, "metaopt_impl")
+        return super().parse_hookimpl_opts(plugin, name) if may_be_hook else None
 
     def parse_hookspec_opts(self, module_or_class: Any, name: str) -> Any:
-        return None if name.startswith("__") else super().parse_hookspec_opts(module_or_class, name)
+        return getattr(module_or_class, name).metaopt_spec if name in self.hook_names else None
 
 
 def manager(hooks: type, plugins: Iterable[object]) -> pluggy.PluginManager:
-    """A manager of one group of hooks, which refuses plugins whose methods would never be called."""
-    names = [name for name in vars(hooks) if not name.startswith("_")]
-    result = _Manager("metaopt")
-    result.add_hookspecs(hooks)
+    """Return a manager of one group of hooks, which refuses plugins whose methods would never be called."""
+    result = _Manager(hooks)
     for position, plugin in enumerate(plugins):
         label = getattr(plugin, "__name__", type(plugin).__name__)
         try:
@@ -30,14 +37,18 @@ def manager(hooks: type, plugins: Iterable[object]) -> pluggy.PluginManager:
         except (pluggy.PluginValidationError, ValueError) as error:
             raise UsageError(" ".join(str(error).split())) from None
         implemented = {caller.name for caller in result.get_hookcallers(plugin) or ()}
-        for name in sorted(implemented.difference(names)):
-            raise UsageError(f"{label}: {unknown('hook', name, names)}")
-        for name in names:
-            if name not in implemented and callable(getattr(plugin, name, None)):
-                raise UsageError(f"{label}.{name} would never be called: mark it with @metaopt.hookimpl")
-        if not implemented:
-            raise UsageError(f"{label} implements no hook; mark one of {', '.join(names)} with @metaopt.hookimpl")
+        _check_methods(plugin, label, implemented, result.hook_names)
     return result
+
+
+def _check_methods(plugin: object, label: str, implemented: set[str], names: list[str]) -> None:
+    if strays := implemented.difference(names):
+        raise UsageError(f"{label}: {unknown('hook', min(strays), names)}")
+    for name in names:
+        if name not in implemented and callable(getattr(plugin, name, None)):
+            raise UsageError(f"{label}.{name} would never be called: mark it with @metaopt.hookimpl")
+    if not implemented:
+        raise UsageError(f"{label} implements no hook; mark one of {', '.join(names)} with @metaopt.hookimpl")
 
 
 def wraps(impl: pluggy.HookImpl) -> bool:
@@ -45,12 +56,13 @@ def wraps(impl: pluggy.HookImpl) -> bool:
 
 
 def direct(hook: pluggy.HookCaller) -> Callable[..., Any]:
-    """A first-result hook as a function of its arguments in order, for a manager that will not change again.
+    """Return a first-result hook as a function of its arguments in order, for a manager that will not change.
 
     The implementations are called in pluggy's order. Only wrappers need pluggy's own, slower, call loop.
     """
     assert hook.spec is not None
-    names, impls = hook.spec.argnames, hook.get_hookimpls()[::-1]
+    names = hook.spec.argnames
+    impls = hook.get_hookimpls()[::-1]
     if any(wraps(impl) or impl.kwargnames for impl in impls):
         return lambda *arguments: hook(**dict(zip(names, arguments, strict=True)))
     functions = [_taking_all(impl, names) for impl in impls]
@@ -67,7 +79,9 @@ def direct(hook: pluggy.HookCaller) -> Callable[..., Any]:
 
 
 def _taking_all(impl: pluggy.HookImpl, names: tuple[str, ...]) -> Callable[..., Any]:
+    """Return an implementation as a function of all the hook's arguments."""
+    function = impl.function
     if impl.argnames == names:
-        return impl.function
-    function, wanted = impl.function, [names.index(name) for name in impl.argnames]
+        return function
+    wanted = [names.index(name) for name in impl.argnames]
     return lambda *arguments: function(*[arguments[position] for position in wanted])

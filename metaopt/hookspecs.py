@@ -1,6 +1,7 @@
-"""Every contract between the engine and a plugin.
+"""The hooks: what an operator, a plugin of a run and an installed package can implement.
 
-A plugin marks its methods with `@metaopt.hookimpl`, and may leave out arguments that it does not use.
+A plugin marks its methods with `@metaopt.hookimpl`, and may leave out arguments that it does not use. The other
+contracts are classes to extend: `Strategy`, `Composite`, `View`, `Wrapper` and `Archive`.
 """
 # mypy: disable-error-code="empty-body"
 
@@ -13,7 +14,9 @@ import pluggy
 
 from metaopt.problem.batch import Batch
 from metaopt.problem.objective import Objective
+from metaopt.problem.points import Points
 from metaopt.problem.statement import Problem
+from metaopt.strategy.iteration import Iteration
 from metaopt.strategy.proposal import Proposal, Trial
 from metaopt.strategy.run import Run
 from metaopt.strategy.status import Status, Stop
@@ -94,6 +97,25 @@ class RunHooks:
     @hookspec
     def recall(self, status: Status) -> None:
         """Called in place of `should_stop` while a journal is replayed, so that a rule can rebuild its state."""
+
+    @hookspec
+    def on_evaluated(self, points: Points, status: Status) -> None:
+        """Called with every evaluation once, a batch at a time, when `status` has counted it.
+
+        The points are read-only rows in the user's units, and their values have the minimising sign. A resumed run
+        does not show those of its journal again.
+        """
+
+    @hookspec
+    def on_iteration(self, run: Iteration, status: Status) -> None:
+        """Called at the end of each iteration that `status.nit` counts, apart from those that a journal replays."""
+
+    @hookspec(firstresult=True)
+    def archive(self, problem: Problem) -> Any:
+        """Return a new `Archive`, which gets all evaluations and picks the answer.
+
+        Default: the answer is the best point, or with several objectives a `FrontArchive`.
+        """
 
 
 class RegistryHooks:

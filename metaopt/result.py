@@ -7,24 +7,20 @@ import os
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import attrs
 import numpy as np
 
-from metaopt.table import Ledger, Legend
+from metaopt.engine.curve import Improvement
+from metaopt.engine.history import History
+from metaopt.problem.legend import Legend
+from metaopt.table import EvaluationTable
 from metaopt.toolkit import check_destination, replacing
 from metaopt.toolkit.fronts import evenly
 from metaopt.toolkit.text import aligned, point_text, value_text
 
 _SHOWN_POINTS, _SHOWN_VARIABLES = 7, 5
-
-
-class Improvement(NamedTuple):
-    """A step of the best-so-far curve."""
-
-    nfev: int  # the budget spent when the value was found, gradients included
-    fun: float
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -56,9 +52,9 @@ class Result:
     resumed: int  # how many of the evaluations were taken from a checkpoint
     strategy: str  # the spec that ran, spelled out
 
-    # Not fields, which are all plain data. The second is a function that reads the journal, while that is there.
-    _ledger = Ledger(Legend(None, np.zeros(0, bool), np.zeros(0, bool), {}), None)
-    _journal = cast(Any, None)
+    # These are no fields, which are all plain data. The second is a function that reads the journal while it is there.
+    _table = EvaluationTable(Legend(None, np.zeros(0, bool), np.zeros(0, bool), {}), History(0))
+    _read_journal = cast(Any, None)
 
     @functools.cached_property
     def evaluations(self) -> Any:
@@ -67,9 +63,10 @@ class Result:
         It holds the first 20,000 evaluations, or 2,000,000 numbers, and as many again of long arrays. With a
         `checkpoint` it holds all.
         """
-        if len(ledger := self._fullest()) < self.nfev:
-            warnings.warn(capped(len(ledger)), stacklevel=3)
-        return ledger.frame().iloc[: self.nfev]
+        table = self._fullest()
+        if len(table) < self.nfev:
+            warnings.warn(capped(len(table)), stacklevel=3)
+        return table.frame().iloc[: self.nfev]
 
     @functools.cached_property
     def front(self) -> Any:
@@ -77,9 +74,9 @@ class Result:
 
         More than 1,000 are thinned evenly, and keep their extremes.
         """
-        if not self._ledger.legend.goals.several:
+        if not self._table.legend.goals.several:
             raise AttributeError("a front needs several objectives; see objectives=")
-        return self._ledger.front()
+        return self._table.front()
 
     def plot(self, path: str | os.PathLike[str] | None = None, *, title: str = "") -> Any:
         """A matplotlib figure of the convergence, and of the value against each variable. It is saved to `path`.
@@ -98,16 +95,17 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain data that is valid JSON: NaN and infinities become None."""
         fields = {field.name: getattr(self, field.name) for field in attrs.fields(Result)}
-        front = {"front": self.front.to_dict("records")} if self._ledger.legend.goals.several else {}
+        front = {"front": self.front.to_dict("records")} if self._table.legend.goals.several else {}
         return {name: plain(value) for name, value in (fields | front).items()}
 
-    def _fullest(self) -> Ledger:
-        is_short = len(self._ledger) < self.nfev or self._ledger.lacks_arrays
-        stored: Ledger | None = self._journal() if is_short and self._journal is not None else None
-        if stored is None or not self._ledger.begins(stored):
-            return self._ledger
-        stored.best = self._ledger.best
-        return stored
+    def _fullest(self) -> EvaluationTable:
+        """Return the run's own table, or the journal's if that holds more."""
+        history = self._table.history
+        is_short = history.count < self.nfev or history.lacks_arrays
+        stored: History | None = self._read_journal() if is_short and self._read_journal is not None else None
+        if stored is None or not history.begins(stored):
+            return self._table
+        return attrs.evolve(self._table, history=stored)
 
     def _repr_html_(self) -> str:
         import html
@@ -122,59 +120,62 @@ class Result:
 
 
 def changed(result: Result, **attributes: Any) -> Result:
-    """A copy, which unlike that of `attrs.evolve` keeps the evaluations."""
-    vars(twin := copy.copy(result)).update(attributes)
+    """Return a copy with these attributes. Unlike that of `attrs.evolve`, it keeps the evaluations."""
+    twin = copy.copy(result)
+    vars(twin).update(attributes)
     return twin
 
 
 def capped(count: int) -> str:
+    """Return the note on a table that holds only so many evaluations."""
     return f"result.evaluations holds only the first {count:,} evaluations, and checkpoint= records all"
 
 
 def summary(result: Result) -> dict[str, str]:
-    """The rows that people read."""
+    """Return the rows of a result that people read, by heading."""
     gradients = f" and {result.njev:,} gradients" if result.njev else ""
     stages = result.evals_by_stage.keys() - {"start", "other"}
     rows = {
-        **answer_rows(result._ledger, result.fun, result.fun_stderr),
+        **answer_rows(result._table, result.fun, result.fun_stderr),
         "at": point_text(result.x),
         "std. errors": None if result.x_stderr is None else point_text(result.x_stderr),
-        "outputs": result.outputs and point_text(result.outputs),
+        "outputs": point_text(result.outputs) if result.outputs else None,
         "doubt": result.doubt,
         **{name: f"{one:.6g}" if isinstance(one, float) else str(one) for name, one in result.metrics.items()},
         "evaluations": f"{result.nfev:,}{gradients} in {result.nit:,} iterations, {result.seconds:.2f} s",
-        "spent on": len(stages) > 1 and _spending(result.evals_by_stage),
-        "stopped": result.message.replace(f"; {result.doubt}", "").replace(f"; {capped(len(result._ledger))}", ""),
+        "spent on": _spending(result.evals_by_stage) if len(stages) > 1 else None,
+        "stopped": result.message.replace(f"; {result.doubt}", "").replace(f"; {capped(len(result._table))}", ""),
         "seed": str(result.seed),
         "strategy": result.strategy,
     }
-    return {name: text for name, text in rows.items() if isinstance(text, str)}
+    return {name: text for name, text in rows.items() if text is not None}
 
 
-def answer_rows(ledger: Ledger, fun: Any, fun_stderr: float | None) -> dict[str, str]:
-    """The best value; or a few points of the front, and the objectives of the balanced one."""
-    legend = ledger.legend
+def answer_rows(table: EvaluationTable, fun: Any, fun_stderr: float | None) -> dict[str, str]:
+    """Return the row of the best value; or those of a few points of the front, and of the balanced one."""
+    legend = table.legend
     if not legend.goals.several:
         return {"best value": value_text(fun, fun_stderr)}
     balanced = point_text(dict(zip(legend.goals.headings, np.asarray(fun, float).tolist(), strict=True)))
-    if ledger.best is None:
+    if table.best is None:
         return {"front": "no feasible point", "nearest": balanced}
-    front, names = ledger.front(), legend.front_headings
+    front = table.front()
+    names = legend.front_headings
     shown = front.iloc[np.sort(evenly(front[names].to_numpy() * legend.goals.signs, _SHOWN_POINTS))]
     shown = shown[[*names, *legend.headings[:_SHOWN_VARIABLES]]]
-    table = shown.to_string(index=False, float_format=lambda value: f"{value:.5g}")
-    return {"front": f"{len(ledger.best):,} points, of which these are {len(shown)}:\n{table}", "balanced": balanced}
+    text = shown.to_string(index=False, float_format=lambda value: f"{value:.5g}")
+    return {"front": f"{len(table.best):,} points, of which these are {len(shown)}:\n{text}", "balanced": balanced}
 
 
 def _spending(by_stage: Mapping[str, int]) -> str:
-    """A stage goes by its bare name, unless another has the same."""
+    """Return what each stage spent. A stage goes by its bare name, unless another has the same."""
     names = [spec.partition("(")[0] for spec in by_stage]
     labels = [name if names.count(name) == 1 else spec for name, spec in zip(names, by_stage, strict=True)]
     return ", ".join(f"{label} {count:,}" for label, count in zip(labels, by_stage.values(), strict=True))
 
 
 def plain(value: Any) -> Any:
-    """`value` as data that is valid JSON."""
+    """Return `value` as data that is valid JSON."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):

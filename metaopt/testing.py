@@ -133,14 +133,16 @@ def _check_seed(strategy: Strategy, seed: int) -> None:
     def points_asked(batches: float = math.inf, **options: Any) -> list[bytes]:
         asked: list[bytes] = []
         with Optimizer(_BOUNDS, strategy, max_evals=400, seed=seed, **options) as search:
-            while not search.done and (batches := batches - 1) >= 0:
+            while not search.done and batches > 0:
+                batches -= 1
                 # A run that is to be resumed ends in the middle of a batch.
                 points = search.ask()[: None if batches else 1]
                 search.tell([_bowl(x) for x in points], points)
                 asked += [x.tobytes() for x in points]
         return asked
 
-    whole, advice = points_asked(), "draw from run.rng only, and keep state in run.state"
+    whole = points_asked()
+    advice = "draw from run.rng only, and keep state in run.state"
     _require(points_asked() == whole, f"seed: one seed gave two runs; {advice}")
     with tempfile.TemporaryDirectory() as folder:
         pieces = [points_asked(batches, checkpoint=f"{folder}/run.db") for batches in (2, 3, math.inf)]
@@ -172,19 +174,20 @@ def _check_memory(strategy: Strategy, seed: int) -> None:
     def batches() -> Iterator[int]:
         noise = np.random.default_rng(seed)
         search = Optimizer([(-1.0, 1.0)] * 8, strategy, max_evals=4000, seed=seed, population=10)
-        if (ledger := search._driver.books.ledger) is not None:
-            ledger.room = 0  # it grows up to a cap of its own
+        search._runner.engine.status.history.is_full = True  # it grows up to a cap of its own
         while count := len(search.ask()):
             yield count
             search.tell(noise.random(count))
 
-    length, held = len(list(batches())), []
+    length = len(list(batches()))
+    held = []
     with contextlib.ExitStack() as stack:
         if not tracemalloc.is_tracing():
             tracemalloc.start()
             stack.callback(tracemalloc.stop)
         for number, count in enumerate(batches(), 1):
-            if 4 * number // length > 4 * (number - 1) // length:
+            ends_a_quarter = 4 * number // length > 4 * (number - 1) // length
+            if ends_a_quarter:
                 gc.collect()
                 held.append(tracemalloc.get_traced_memory()[0] - count * _BYTES_A_MEMBER)
     growth = min(np.diff(held).tolist(), default=0)

@@ -13,6 +13,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -86,3 +87,8 @@ def test_links_lead_to_files_and_headings():
 def test_the_reference_is_what_the_code_says():
     maker = runpy.run_path(str(ROOT / "docs/make_reference.py"))
     assert maker["PAGE"].read_text(encoding="utf-8") == maker["reference"](), "run docs/make_reference.py"
+
+
+def test_the_architecture_shows_the_engines_own_loop():
+    shown = BLOCK.findall((ROOT / "docs/architecture.md").read_text(encoding="utf-8"))[0][3]
+    assert textwrap.indent(shown, " " * 8) in (ROOT / "metaopt/engine/loop.py").read_text(encoding="utf-8")

@@ -105,9 +105,9 @@ def test_equal_bounds_fix_a_variable():
 def test_boundaries():
     box = Box(np.zeros(4), np.array([10.0, 10, 10, 5]), np.zeros(4, bool))
     x, rng = np.array([[-3.0, 12, 27, 0.1]]), np.random.default_rng(0)
-    assert box.repair(x, "clip", rng).tolist() == [[0, 10, 10, 0.1]]
-    assert box.repair(x, "reflect", rng).tolist() == [[3, 8, 7, 0.1]]
-    resampled = box.repair(x.repeat(2000, axis=0), "resample", rng)
+    assert box.repairer("clip", rng)(x, False).tolist() == [[0, 10, 10, 0.1]]
+    assert box.repairer("reflect", rng)(x, False).tolist() == [[3, 8, 7, 0.1]]
+    resampled = box.repairer("resample", rng)(x.repeat(2000, axis=0), False)
     assert resampled.mean(axis=0) == pytest.approx([5, 5, 5, 0.1], rel=0.05)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import metaopt
-from metaopt import table as ledger
+from metaopt.engine import history
 
 SPACE = {"value": (0, 1), "n": metaopt.Integer(1, 4), "kind": metaopt.Choice(["<b>", "$\\x$", None])}
 
@@ -48,7 +48,7 @@ def test_a_result_in_mid_run_keeps_its_own_table():
 
 
 def test_beyond_the_cap_the_message_points_to_a_checkpoint_which_gives_all(tmp_path, monkeypatch):
-    monkeypatch.setattr(ledger, "MAX_EVALUATIONS", 120)
+    monkeypatch.setattr(history, "MAX_EVALUATIONS", 120)
     short = metaopt.solve("sphere", "pso", max_evals=300, seed=1)
     assert "first 120 evaluations, and checkpoint=" in short.message
     with pytest.warns(UserWarning, match="checkpoint="):

@@ -92,7 +92,7 @@ def _strategies(arguments: tuple[str, ...]) -> list[tuple[str, Any]]:
         if name is None:
             is_unique = taken.count(short_names[spec]) == 1
             name = short_names[spec] if is_unique else _one_line(spec)
-        strategies.append((name, userfile.load_entrant(spec)))
+        strategies.append((name, userfile.load_compared(spec)))
     return strategies
 
 

@@ -8,7 +8,7 @@ from metaopt.strategy.status import Status
 
 
 class Watcher:
-    """A plugin that only watches. It is the bar's caption, so outcomes show as they are told."""
+    """A plugin that moves the bar. It is the bar's caption too, so outcomes show as they are told."""
 
     show: Callable[[float], None]
     best = ""
@@ -22,7 +22,7 @@ class Watcher:
     def evaluate(self, batch: Batch) -> None:
         self.batch = batch
 
-    @hookimpl(tryfirst=True)
-    def should_stop(self, status: Status) -> None:
+    @hookimpl
+    def on_evaluated(self, status: Status) -> None:
         self.best = f"best {status.fun:.6g}{'' if status.feasible else ' (infeasible)'}, "
         self.show(status.progress)

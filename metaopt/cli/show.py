@@ -6,11 +6,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import attrs
 import click
 
 from metaopt.errors import UsageError
 from metaopt.result import answer_rows, plain
-from metaopt.table import Ledger
+from metaopt.table import EvaluationTable, write_front
 from metaopt.toolkit import check_destination, replacing
 from metaopt.toolkit.text import aligned, point_text
 
@@ -29,7 +30,8 @@ from metaopt.toolkit.text import aligned, point_text
 )
 def command(journal: Path, table: str | None, as_json: bool, plot: Path | None, front: Path | None) -> None:
     """Print the state of a checkpoint, also while its run goes on."""
-    from metaopt.journal import report
+    from metaopt.cli.journal_state import state_of
+    from metaopt.journal import export
     from metaopt.journal.store import Reader
 
     if table == "-" and as_json:
@@ -41,38 +43,37 @@ def command(journal: Path, table: str | None, as_json: bool, plot: Path | None, 
     with contextlib.closing(Reader(journal)) as reader:
         if not reader.facts:
             raise UsageError(f"{journal} is empty, and not a metaopt journal")
-        state, answer = report.state(reader)
+        state, answer = state_of(reader)
         if answer.legend.goals.several and as_json:
             state["front"] = answer.front().to_dict("records")
         if front is not None:
             if not answer.legend.goals.several:
                 raise UsageError("--front needs a run with several objectives")
             check_destination("--front", front, journal)
-            report.write_front(answer.front(), front)
+            write_front(answer.front(), front)
         if plot is not None:
-            (ledger := report.ledger_of(reader)).best = answer.best
-            _plot(state, ledger, plot)
+            _plot(state, attrs.evolve(answer, history=export.history_of(reader)), plot)
         if table == "-":
-            report.write_csv(reader, sys.stdout)
+            export.write_csv(reader, sys.stdout)
             return
         if table is not None:
             try:
                 with open(table, "w", newline="", encoding="utf-8") as file:
-                    report.write_csv(reader, file)
+                    export.write_csv(reader, file)
             except OSError as error:
                 raise UsageError(f"cannot write {table!r}: {error.strerror}") from None
     click.echo(json.dumps(plain(state), allow_nan=False) if as_json else _summary(state, answer))
 
 
-def _plot(state: dict[str, Any], ledger: Ledger, path: Path) -> None:
+def _plot(state: dict[str, Any], table: EvaluationTable, path: Path) -> None:
     from metaopt.plots import draw
 
     answer = (state[name] for name in ("x", "fun", "fun_stderr", "history", "nfev", "njev"))
     with replacing(path) as scratch:
-        draw(state["problem"], ledger, *answer).savefig(scratch)
+        draw(state["problem"], table, *answer).savefig(scratch)
 
 
-def _summary(state: dict[str, Any], answer: Ledger) -> str:
+def _summary(state: dict[str, Any], answer: EvaluationTable) -> str:
     *front, (name, best) = answer_rows(answer, state["fun"], state["fun_stderr"]).items()
     best += " (maximising)" if state["maximize"] else ""
     if state["x"] is not None and 0 < state["violation"] < float("inf"):
@@ -82,10 +83,10 @@ def _summary(state: dict[str, Any], answer: Ledger) -> str:
         **dict(front),
         name: best,
         "at": point_text(state["x"]),
-        "std. errors": state["x_stderr"] and point_text(state["x_stderr"]),
-        "outputs": state["outputs"] and point_text(state["outputs"]),
+        "std. errors": point_text(state["x_stderr"]) if state["x_stderr"] else None,
+        "outputs": point_text(state["outputs"]) if state["outputs"] else None,
         "evaluations": f"{state['nfev']:,}{gradients} in {state['seconds']:.2f} s, and {state['pending']:,} pending",
-        "failed": state["nfailed"] and f"{state['nfailed']:,}, the first with: {state['first_error']}",
+        "failed": f"{state['nfailed']:,}, the first with: {state['first_error']}" if state["nfailed"] else None,
         "budget": ", ".join(f"{name}={limit}" for name, limit in state["budget"].items() if limit is not None),
         "state": state["ending"] or "unfinished: it is running, waits for values, or was killed",
         "problem": state["problem"],

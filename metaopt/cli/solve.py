@@ -214,7 +214,7 @@ def command(
     if plot is not None:
         result.plot(plot, title=f"{strategy} on {label}")
     if front is not None:
-        from metaopt.journal.report import write_front
+        from metaopt.table import write_front
 
         write_front(result.front, front)
     sys.exit(status)

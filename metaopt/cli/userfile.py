@@ -49,9 +49,9 @@ def file_problem(
     """The `Problem` that `reference` names or builds, or one made of its function."""
     fun = load_function(reference)
     if not bounds and is_factory(fun):
-        from metaopt.study.running.problems import Subject
+        from metaopt.study.running.problems import ProblemBuilder
 
-        factory = Subject(reference, fun, dim)
+        factory = ProblemBuilder(reference, fun, dim)
         fun = factory.build(seed=0)
         if "dim" in factory.options:
             dim = None
@@ -128,13 +128,13 @@ def split_strategy(argument: str) -> tuple[str, str]:
     return (file + found, spec) if found else ("", argument)
 
 
-def load_entrant(argument: str) -> Any:
+def load_compared(argument: str) -> Any:
     """Return what a study compares: a strategy, or a file's function that wraps an outside optimiser."""
-    from metaopt.study.running.outside import is_outside
+    from metaopt.study.running.external import is_external_optimizer
 
     prefix, spec = split_strategy(argument)
     name = spec.partition("(")[0].strip()
-    if prefix and is_outside(vars(_load(prefix.removesuffix(":"))).get(name)):
+    if prefix and is_external_optimizer(vars(_load(prefix.removesuffix(":"))).get(name)):
         return load_function(prefix + spec.strip())
     return load_strategy(argument)
 

@@ -1,1 +1,1 @@
-"""The state machine behind every run. Nothing here calls the objective or reads the clock."""
+"""The loop, and the three basic searches: stages on a population, one search after another, stages on some members."""

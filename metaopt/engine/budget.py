@@ -1,9 +1,10 @@
-"""The run's budget, and a part's stretch of it."""
+"""The run's budget, and one search's allowance of it."""
+
+from __future__ import annotations
 
 import math
-from typing import NamedTuple
-
-import attrs
+from collections.abc import Callable, Sized
+from typing import Any, NamedTuple, Protocol
 
 from metaopt.toolkit import check_integer, check_number
 
@@ -11,54 +12,106 @@ EVALS_PER_DIM = 2000
 
 
 class Budget(NamedTuple):
+    """The limits of a run. None is no limit."""
+
     max_evals: int | None = None
     max_iters: int | None = None
     max_time: float | None = None
 
-    def checked(self, default_evals: int) -> "Budget":
-        """This budget with valid numbers; `default_evals` if it sets no limit."""
+    def checked(self, default_evals: int) -> Budget:
+        """Return this budget with valid numbers; `default_evals` if it sets no limit."""
         evals, iters, seconds = self
         if evals is None and iters is None and seconds is None:
             evals = default_evals
         return Budget(
-            None if evals is None else check_integer("max_evals", evals, at_least=1),
-            None if iters is None else check_integer("max_iters", iters, at_least=1),
-            None if seconds is None else check_number("max_time", seconds, above=0),
+            max_evals=None if evals is None else check_integer("max_evals", evals, at_least=1),
+            max_iters=None if iters is None else check_integer("max_iters", iters, at_least=1),
+            max_time=None if seconds is None else check_number("max_time", seconds, above=0),
         )
 
-    def exceeds(self, other: "Budget") -> bool:
-        """Whether any limit is looser than the other's."""
+    def exceeds(self, other: Budget) -> bool:
+        """Return whether any limit is looser than the other's."""
         return any((mine or math.inf) > (theirs or math.inf) for mine, theirs in zip(self, other, strict=True))
 
     def in_time(self, spent: int, seconds: float) -> float:
-        """The evaluations that the time limit still allows, at the pace so far."""
+        """Return the evaluations that the time limit still allows, at the pace so far."""
         return spent * (self.max_time / seconds - 1) if self.max_time and seconds else math.inf
 
-    def progress(self, spent: int, iterations: int, seconds: float) -> float:
-        """The largest share spent of any limit."""
-        progress = 0.0 if self.max_evals is None else spent / self.max_evals
-        if self.max_iters is not None:
-            progress = max(progress, iterations / self.max_iters)
-        return progress if self.max_time is None else max(progress, seconds / self.max_time)
+
+class Usage(Protocol):
+    """How much a search and those inside it have used. The run has one, and each child of a stage has its own."""
+
+    spent: int  # evaluations that have been asked for, gradients included
+    nit: int
+    longest_batch: float
+    may_overlap: bool  # whether several requests can be out at once
+    on_iteration: Callable[[Any], None] | None  # gets the part at work
+
+    @property
+    def progress(self) -> float:
+        """The share of the run's budget that is spent."""
+
+    @property
+    def search_evals(self) -> int | None:
+        """The evaluations that a progress of 1 stands for, if their number is limited."""
+
+    @property
+    def ceiling(self) -> float:
+        """The evaluations that are left to the search around this one."""
+
+    @property
+    def out(self) -> Sized:
+        """The requests that wait for outcomes."""
+
+    def refresh(self) -> None:
+        """Bring `progress` up to date."""
 
 
-@attrs.frozen
-class Span:
-    """From `start` to `end` of the run's progress, and from evaluation `first` to at most `last`."""
+class Allowance:
+    """A stretch of a usage: from the progress `start` to `end`, and from evaluation `first` to at most `last`."""
 
-    start: float
-    end: float
-    first: int
-    last: float
+    def __init__(self, usage: Usage, end: float = 1.0, last: float = math.inf) -> None:
+        self.usage = usage
+        self.start = usage.progress
+        self.end = end
+        self.first = usage.spent
+        self.last = last
+        # These two are as of the last `measure`.
+        self.progress = 0.0
+        self.remaining: float = 0
+        self._limit = last  # of the evaluations, which `end` sets too
+        self._limit_is_for: int | None = None  # that many `search_evals`
 
-    def measure(self, budget: Budget, progress: float, spent: int) -> tuple[float, float]:
-        """The progress through this span and the evaluations left in it, which are 0 once it is over."""
-        start, end, last = self.start, self.end, self.last
-        if progress >= end or spent >= last:
-            return 1.0, 0
-        share = (progress - start) / (end - start) if progress > start else 0.0
-        # 0.3 * 100 is a hair over 30.
-        stop = math.inf if budget.max_evals is None else math.ceil(end * budget.max_evals - 1e-6)
-        if last < math.inf:
-            share, stop = max(share, (spent - self.first) / (last - self.first)), min(stop, last)
-        return share, stop - spent if stop > spent else 0
+    def measure(self) -> float:
+        """Bring `progress` and `remaining` up to date, and return the evaluations left, which are 0 at the end."""
+        usage = self.usage
+        progress, spent = usage.progress, usage.spent
+        if progress >= self.end or spent >= self.last:
+            self.progress = 1.0
+            self.remaining = 0
+            return 0
+        self.progress = (progress - self.start) / (self.end - self.start) if progress > self.start else 0.0
+        if self.last < math.inf:
+            self.progress = max(self.progress, (spent - self.first) / (self.last - self.first))
+        if usage.search_evals != self._limit_is_for:
+            self._set_limit(usage.search_evals)
+        room = self._limit - spent if self._limit > spent else 0
+        self.remaining = room if room < usage.ceiling else usage.ceiling
+        return room
+
+    def next_stretch(self, until: float | None, evals: int | None) -> Allowance:
+        """Return the allowance from now until this share of this one, and of at most `evals` evaluations."""
+        end, last = self.end, self.last
+        if until is not None and until < 1:
+            end = self.start + until * (end - self.start)
+            if last < math.inf:
+                last = self.first + math.ceil(until * (last - self.first))
+        if evals is not None:
+            last = min(last, self.usage.spent + evals)
+        return Allowance(self.usage, end, last)
+
+    def _set_limit(self, search_evals: int | None) -> None:
+        self._limit_is_for = search_evals
+        self._limit = self.last
+        if search_evals is not None:
+            self._limit = min(math.ceil(self.end * search_evals - 1e-6), self.last)  # 0.3 * 100 is a hair over 30

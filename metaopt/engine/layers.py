@@ -16,7 +16,7 @@ from metaopt.strategy.run import Run
 from metaopt.toolkit.arrays import Indices
 
 
-class Witness:
+class OwnProposal:
     """The innermost layer, which notes what the operator proposed."""
 
     @hookimpl(wrapper=True, trylast=True)
@@ -25,11 +25,12 @@ class Witness:
         return proposal
 
 
-class Learner:
-    """Stands in for a layered operator's `update`."""
+class OwnUpdate:
+    """A layered operator's `update`, which gets the rows that the operator proposed."""
 
     def __init__(self, operator: Operator) -> None:
-        self._hook, self._stage = manager(StageHooks, [operator]).hook, operator.spec
+        self._hook = manager(StageHooks, [operator]).hook
+        self._stage = operator.spec
 
     @hookimpl
     def update(self, run: Run, trial: Trial) -> bool | None:
@@ -48,7 +49,7 @@ class Learner:
 
 
 def as_offered(offered: Proposal, trial: Trial, population: Population) -> Trial:
-    """The trial with a row for each that was offered, if they can be traced. One that was dropped gains nothing."""
+    """Return the trial with a row for each that was offered, if they can be traced. A dropped one gains nothing."""
     count, final = len(offered.x), trial.proposal
     if final.x is offered.x and final.members is offered.members:
         return trial
@@ -57,15 +58,13 @@ def as_offered(offered: Proposal, trial: Trial, population: Population) -> Trial
         sources = _by_rival(offered, trial)
     if sources is None or np.array_equal(sources, np.arange(len(trial))):
         return trial
-    if offered.tied:
-        spare = population[rivals_of(offered)]
-    else:
-        spare = Points(np.asarray(offered.x, float), *np.full((2, count), np.inf))
+    spare = population[offered.rivals] if offered.tied else Points.failures(np.asarray(offered.x, float))
     whole = Points.join([trial, spare])[np.where(sources < 0, len(trial) + np.arange(count), sources)]
     return Trial(whole, offered._replace(keep=final.keep), population.ranking)
 
 
 def untraceable(stage: str, offered: Proposal, trial: Trial) -> UsageError:
+    """Return the error for a trial whose rows cannot be traced to those that were offered."""
     return UsageError(
         f"'{stage}' needs an outcome for each of its {len(offered.x)} points, and a layer made {len(trial)} others of "
         "them; a layer that drops or adds rows must leave the rest unchanged, or name their members"
@@ -73,6 +72,7 @@ def untraceable(stage: str, offered: Proposal, trial: Trial) -> UsageError:
 
 
 def _by_place(offered: Proposal, final: Proposal) -> Indices | None:
+    """Return for each offered row the final one that equals it, or -1; None if a layer has moved points."""
     rows: dict[bytes, deque[int]] = defaultdict(deque)
     for row, x in enumerate(final.x):
         rows[x.tobytes()].append(row)
@@ -82,10 +82,7 @@ def _by_place(offered: Proposal, final: Proposal) -> Indices | None:
 
 
 def _by_rival(offered: Proposal, trial: Trial) -> Indices | None:
-    mine, theirs = rivals_of(offered).tolist(), rivals_of(trial.proposal).tolist()
+    """Return for each offered row the best one with the same rival, or -1; None if a layer has named others."""
+    mine, theirs = offered.rivals.tolist(), trial.proposal.rivals.tolist()
     best = {theirs[row]: row for row in trial.order[::-1].tolist()}
     return np.array([best.get(member, -1) for member in mine]) if best.keys() <= set(mine) else None
-
-
-def rivals_of(proposal: Proposal) -> Indices:
-    return np.arange(len(proposal.x)) if proposal.members is None else np.asarray(proposal.members)

@@ -1,169 +1,215 @@
-"""A part at work: one population, and stages that take turns on it."""
+"""A part at work: stages on a population."""
+
+from collections.abc import Sequence
+from types import MappingProxyType
 
 import numpy as np
 
-from metaopt.engine.budget import Span
-from metaopt.engine.cycle import Cycle, World
-from metaopt.engine.stage import place
+from metaopt.engine.context import Context
+from metaopt.engine.loop import START
+from metaopt.engine.past import HistoryView
+from metaopt.engine.search import CONVERGED, GAVE_UP, IDLE, Report, Request
+from metaopt.engine.stages import StageLoop
 from metaopt.engine.tolerance import Tolerance
 from metaopt.problem.points import Point, Points
-from metaopt.strategy.algebra import population_of
-from metaopt.strategy.composite import Leg
-from metaopt.strategy.population import Population
+from metaopt.strategy.algebra import Strategy, population_of
+from metaopt.strategy.iteration import Iteration, StageState
 from metaopt.strategy.proposal import Proposal, Trial
-from metaopt.strategy.ranking import Best, Ranking
-from metaopt.toolkit.arrays import Array, require_memory
+from metaopt.strategy.ranking import Ranking
+from metaopt.strategy.status import Stop
+from metaopt.toolkit.arrays import read_only, require_memory
 
 _POPULATION_COPIES = 10
-_MAX_IDLE, _MAX_IDLE_WITH_CHILDREN = 100, 2000  # iterations; a child may get its turn only now and then
+_MAX_IDLE = 100  # iterations
+_MAX_IDLE_WITH_CHILDREN = 2000  # a child may get its turn only now and then
 
 
-class ActivePart(Cycle):
+class PopulationSearch(StageLoop):
+    """One population with the stages that take turns on it, and its own best point and progress."""
+
     _tolerance: Tolerance  # in use while the ranking's tolerance is above 0
-    is_empty = False
 
-    def __init__(
-        self, world: World, leg: Leg, span: Span, handed: Points | None, x0: Array | None, record: Point | None
-    ) -> None:
-        settings, view = world.settings, leg.view
-        self.rng, self.box = world.rng, settings.space.box if view is None else view.box
-        self.has_gradient, self.has_residuals = settings.has_gradient, settings.has_residuals
-        self.linear = settings.constraints.linear if view is None or view.is_linear else None
-        self.equality_tolerance = settings.constraints.tolerance
-        self.ranking, self.best, self.record, self.spread = (
-            world.books.ranking_for(leg.goal),
-            Best(),
-            record,
-            leg.spread,
-        )
-        self.noisy, self.noise = world.books.noisy, world.books.noise or 0.0
-        self.world, self.leg, self.span = world, leg, span
-        dim = self.box.dim
-        self.size = max(1, round((leg.population or population_of(leg.strategy, dim)) * leg.growth))
+    def __init__(self, strategy: Strategy, context: Context) -> None:
+        dim = context.box.dim
+        self.size = max(1, round((context.population or population_of(strategy, dim)) * context.growth))
         require_memory(_POPULATION_COPIES * self.size * dim, f"a population of {self.size:,} in {dim:,} dimensions")
-        super().__init__(leg.strategy)
-        if self.ranking.is_partial:
-            from metaopt.strategy import dominance
+        super().__init__(strategy, context, HistoryView(context))
+        self.ranking, self.best = context.selection.for_part(self.survival_rule(), context.patience is not None)
+        self.started = False
+        self.ending: Stop | None = None
+        self._usage = context.usage
+        self.may_overlap = context.usage.may_overlap
+        self._box = context.box
+        self.repair = context.box.repairer(context.boundary, context.rng)
+        self._handed = None if context.members is None else self.ranking.starters(context.members, self.size)
+        self._x0 = context.problem.space.x0 if context.begins_with_x0 and not context.usage.spent else None
+        has_children = any(stage.children for stage in self.stages)
+        # Whether operators run between a trial and the next proposal, and so must see the trial as spent.
+        self._runs_after_trial = has_children or bool(self._closers)
+        self._max_idle = _MAX_IDLE_WITH_CHILDREN if has_children else _MAX_IDLE
+        self._idle = 0  # iterations since a point was evaluated
+        self._last_spent = 0
+        self._stalled = 0  # iterations since the best point changed
 
-            rule = self.survival_rule() or dominance.least_crowded
-            self.ranking = ranking = dominance.Dominance(len(settings.goals.signs), 0.0, rule)
-            self.best = dominance.Leaders(ranking, is_watched=leg.patience is not None)
-        self.progress, self.remaining, self.started = 0.0, 0.0, False
-        self.ended: str | None = None  # why, once it has
-        self._handed = None if handed is None else self.ranking.starters(handed, self.size)
-        self._x0 = x0
-        self._max_idle = _MAX_IDLE_WITH_CHILDREN if any(stage.inner for stage, _ in self.stages) else _MAX_IDLE
-        self._stalled = 0
-        self.idle = 0  # iterations since a point of its own was evaluated
-
-    @property
-    def gave_up(self) -> bool:
-        return all(run.gave_up for _, run in self._proposers)
-
-    def propose(self) -> tuple[Proposal, Array] | None:
-        """The next proposal with its repaired points, or None if this turn has none."""
+    def ask(self) -> Request | Stop | None:
+        if self.ending is not None:
+            return self.ending
         if not self.started:
-            return self._populate()
-        proposal = self.next_proposal()
-        if proposal is None:
-            return None
-        return proposal, self.box.repair(proposal.x, self.world.settings.boundary, self.rng, proposal.scratch)
+            return self._ask_for_members()
+        return self.proposers[self._turn].ask()
 
-    def accept(self, points: Points, proposal: Proposal) -> None:
-        """Take the outcome of the last proposal."""
-        if self.world.books.ranking.constrained and not self.ranking.constrained:
-            self._rank_by(self.world.books.ranking)
-        if self.leg.goal is not None:
-            points = self.world.books.valued(points, self.leg.goal)
-            self.world.books.aimed_at = self.world.books.nit + 1
-        if not self.started:
-            self._start([points])
-            return
-        self._notice(points)
-        self.learn(Trial(points, proposal, self.ranking))
-
-    def welcome(self, points: Points) -> None:
-        """Let points from elsewhere compete with the worst members."""
-        self._notice(points := self.world.books.valued(points, self.leg.goal))
-        place(self.population, Trial(points, Proposal(points.x, tied=False), self.ranking))
-
-    def findings(self) -> list[Points | Point]:
-        """The points that this part can hand on."""
-        unforgiven = self._tolerance.front[:1] if self.ranking.tolerance else None
-        members = self.population if self.started else self._handed
-        inside = [
-            child.leaders(self.size) for stage, run in self.stages if stage.side_by_side for child in run.children
-        ]
-        if self.is_empty:
-            members = None
-            if self.best.point is None or self.best.point.value == np.inf:
-                return []
-        return [found for found in (unforgiven, self.best.point, members, *inside) if found is not None]
-
-    def _populate(self) -> tuple[Proposal, Array] | None:
-        groups = [] if self._x0 is None else [self._x0[None]]
-        missing = self.size - len(groups) - (0 if self._handed is None else len(self._handed))
-        if self.is_lone and not groups and self._handed is None:
-            # Its children bring their own members, so a failure stands in for its own, and is not handed on.
-            self.is_empty = True
-            failure = Points(self.box.centre[None], np.full(1, np.inf), np.full(1, np.inf))
-            self._start([self.world.books.valued(failure, self.leg.goal)])
-            return None
-        if missing > 0 and not self.is_lone:
-            x = self.first_points(missing)
-            x = self.box.sample(self.rng, missing) if x is None else x
-            groups.append(self.box.repair(x, self.world.settings.boundary, self.rng))
-        if not groups:
-            self._start([])
-            return None
-        x = np.vstack(groups) if self._x0 is not None else groups[0]
-        return Proposal(x, tied=False), x
-
-    def _start(self, fresh: list[Points]) -> None:
-        members = Points.join(fresh if self._handed is None else [self._handed, *fresh])
-        if len(members) > self.size + (self._x0 is not None and self._handed is not None):
-            members = members[np.sort(self.ranking.survivors(members, self.size))]
-        self.population = Population(members, self.ranking, [run.per_member for _, run in self.stages])
-        self.started, self._handed = True, None
-        if self.ranking.constrained:
-            self._tolerance = Tolerance(members)
-            self._rank_by(self.ranking.forgiving(self._tolerance.level))
-        self._notice(members)
-        self._stalled = 0
-        self.start_stages()
-        if not self._proposers:
-            self.ended = "idle"
-
-    def _rank_by(self, ranking: Ranking) -> None:
-        self.ranking = ranking
-        if self.started:
-            self.population.ranking = ranking
-
-    def _notice(self, points: Points) -> None:
+    def notice(self, points: Points) -> None:
+        if self._runs_after_trial:
+            self._measure_progress()
+        if not self.ranking.constrained and self.context.selection.ranking.constrained:
+            self._rank_by(self.context.selection.ranking)  # the caller has told the first constraint
         if self.ranking.tolerance:
             self._tolerance.notice(points)
         if self.best.offer(points, self.ranking):
             self._stalled = -1
 
-    def _end_iteration(self, converged: bool) -> None:
-        self.idle += 1
+    def end_iteration(self, converged: bool) -> None:
+        usage, patience = self._usage, self.context.patience
+        self._idle = self._idle + 1 if usage.spent == self._last_spent else 1
+        self._last_spent = usage.spent
         self._stalled += 1
-        self.best.draw(self.rng)
+        if self.ranking.is_partial:
+            self.best.draw(self.context.rng)
         if self.ranking.tolerance:
             converged = self._tighten(converged)
-        if self.idle > self._max_idle:
-            self.ended = "idle"
-        elif converged or (self.leg.patience is not None and self._stalled >= self.leg.patience):
-            self.ended = "converged"
+        if self._idle > self._max_idle:
+            self.ending = IDLE
+        elif converged or (patience is not None and self._stalled >= patience):
+            self.ending = GAVE_UP if self._has_given_up() else CONVERGED
+        usage.nit += 1
+        if usage.on_iteration is not None:
+            usage.on_iteration(self)
+
+    @property
+    def part(self) -> "PopulationSearch":
+        return self
+
+    def welcome(self, points: Points) -> None:
+        """Let points from elsewhere compete with the worst members."""
+        self._offer(points)
+        self.population.place(Trial(points, Proposal(points.x, tied=False), self.ranking))
+
+    def findings(self, unfinished: Sequence[Points] = ()) -> Points | None:
+        """`unfinished` is what has been evaluated of a request that was cut."""
+        return self.context.selection.ranked([*self._holdings(), *unfinished])
+
+    def close(self, unfinished: Sequence[Points] = ()) -> Report:
+        self.context.status.measurement.recommend(self.recommended())
+        members = self.findings(unfinished)
+        usage = self._usage
+        if not self.iterations and usage.spent > self.allowance.first:
+            usage.nit += 1  # or endless short restarts would never spend a budget of iterations
+            if usage.on_iteration is not None:
+                usage.on_iteration(self)
+        return Report(members, members, self.size, self._has_given_up())
+
+    def snapshot(self) -> Iteration:
+        """Return the part as a watcher sees it."""
+        states = [
+            StageState(
+                spec=stage.hooks.spec,
+                state=MappingProxyType(vars(stage.run.state)),
+                per_member=MappingProxyType({name: read_only(rows) for name, rows in stage.run.per_member.items()}),
+            )
+            for stage in self.stages
+        ]
+        members = self.members() or Points.failures(np.empty((0, self._box.dim)))
+        return Iteration(
+            iteration=self.iterations,
+            progress=self.allowance.progress,
+            box=self._box,
+            population=Points.join([members]).read_only(),
+            best=self.best.peek(),
+            stages=tuple(states),
+            decode=self.context.coordinates.to_rows,
+        )
+
+    def members(self) -> Points | None:
+        """Return the population, or before it has started what it was handed."""
+        return self.population if self.started else self._handed
+
+    def _holdings(self) -> list[Points | Point | None]:
+        """Return the groups of points that it can hand on."""
+        unforgiven = self._tolerance.front[:1] if self.ranking.tolerance else None
+        members = self.population if self.started else self._handed
+        apart = [points for stage in self.stages for points in stage.findings(self.size)]
+        return [unforgiven, self.best.point, members, *apart]
+
+    def _ask_for_members(self) -> Request | None:
+        """Return the request for the first population, or start at once if it has been handed a whole one."""
+        context, x0 = self.context, self._x0
+        groups = [] if x0 is None else [context.coordinates.from_rows(x0[None])]
+        missing = self._missing(len(groups) + len(self._handed or ()))
+        if missing > 0:
+            x = self.first_points(missing)
+            x = self._box.sample(context.rng, missing) if x is None else x
+            groups.append(self.repair(x, False))
+        if not groups:
+            self._start(None)
+            return None
+        request = Request(groups[0] if len(groups) == 1 else np.vstack(groups), self._start, START)
+        if x0 is not None and context.coordinates.views:  # the way there and back may round it
+            request.rows = np.vstack([x0, context.rows_of(request)[1:]])
+        return request
+
+    def _missing(self, present: int) -> int:
+        return self.size - present
+
+    def _start(self, fresh: Points | None) -> None:
+        """Make the population from the members that were handed on and the fresh ones, and start the stages."""
+        selection = self.context.selection
+        if fresh is not None and self._runs_after_trial:
+            self._measure_progress()
+        if selection.ranking.constrained and not self.ranking.constrained:
+            self.ranking = selection.ranking
+        members = Points.join([group for group in (self._handed, fresh) if group is not None])
+        room = self.size + 1 if self._x0 is not None and self._handed is not None else self.size
+        if len(members) > room:
+            members = members[np.sort(self.ranking.survivors(members, self.size))]
+        tables = [stage.run.per_member for stage in self.stages]
+        self.population = selection.population_kind(members, self.ranking, tables)
+        self.started = True
+        self._handed = None
+        if self.ranking.constrained:
+            self._tolerance = Tolerance(members)
+            self._rank_by(self.ranking.forgiving(self._tolerance.level))
+        self._offer(members)
+        self._stalled = 0
+        self.start_stages()
+        if not self.proposers:
+            self.ending = IDLE
+
+    def _offer(self, points: Points) -> None:
+        """Let points that no stage proposed compete for the best point."""
+        if self.ranking.tolerance:
+            self._tolerance.notice(points)
+        if self.best.offer(points, self.ranking):
+            self._stalled = -1
+
+    def _has_given_up(self) -> bool:
+        return all(stage.run.gave_up for stage in self.proposers)
+
+    def _measure_progress(self) -> None:
+        self._usage.refresh()
+        self.allowance.measure()
+
+    def _rank_by(self, ranking: Ranking) -> None:
+        self.ranking = self.population.ranking = ranking
 
     def _tighten(self, converged: bool) -> bool:
-        """Lower the tolerance. Returns whether the part has converged all the same."""
+        """Lower the tolerance, and return whether the part has converged all the same."""
         tolerance = self._tolerance
-        tolerance.tighten(self.progress, self.population.violations)
+        tolerance.tighten(self.allowance.progress, self.population.violations)
         if converged and self.best.point is not None and self.best.point.violation:
             # The stages have solved the relaxed problem only, so they get a turn at the real one.
-            tolerance.level, converged = 0.0, False
+            tolerance.level = 0.0
+            converged = False
         self._rank_by(self.ranking.forgiving(tolerance.level))
         # The best point may have owed its place to the old tolerance.
-        self._notice(Points.join([tolerance.front, self.population]))
+        self._offer(Points.join([tolerance.front, self.population]))
         return converged

@@ -45,7 +45,8 @@ class Tolerance:
 
     def tighten(self, progress: float, violations: Array) -> None:
         """Lower the level, after an iteration that left the members with these violations."""
-        ordered, quarter = np.sort(violations), len(violations) // 4
+        ordered = np.sort(violations)
+        quarter = len(violations) // 4
         low, high = ordered.item(quarter), ordered.item(-1 - quarter)
         followed = max(_SPREADS * (high - low) if high > low else 0.0, _FASTEST * self.level)
         fast, slow = (self._first * max(0.0, 1 - progress / end) ** power for end, power in (_FAST, _SLOW))

@@ -9,34 +9,49 @@ _SAMPLE = 100  # points
 
 
 class Weights:
-    """Measures each constraint against its usual size, which is fixed when it is first violated.
+    """The usual size of each constraint, which is fixed when it is first violated.
 
     Until then it adds nothing to any violation, so all violations of a run stay comparable.
     """
 
     def __init__(self, tolerance: float) -> None:
         self._tolerance = tolerance
-        self._sample: Array | None = None
-        self._scales = np.empty(0)
+        self._sample = np.empty((0, 0))
+        self._scales = np.empty(0)  # NaN for a constraint that has not been violated yet
+        self._is_complete = False
 
-    def violations(self, points: Points) -> Array:
-        figures = np.hstack([points.inequalities, np.abs(points.equalities) - self._tolerance])
-        if self._sample is None and figures.shape[1]:
-            self._sample, self._scales = figures[:0], np.full(figures.shape[1], np.nan)
-        if self._sample is None or figures.shape[1] != len(self._scales):
-            return points.violations
-        if np.isnan(self._scales).any():
-            self._learn(self._sample, figures)
-        with np.errstate(all="ignore"):
-            weighted: Array = np.where(figures > 0, figures / self._scales, 0).sum(axis=1)
-        # Feasibility itself is never in question: it keeps its absolute tolerance.
-        is_measured = (points.violations > 0) & (points.violations < np.inf) & (weighted > 0)
-        return np.where(is_measured, weighted, points.violations)
-
-    def _learn(self, earlier: Array, figures: Array) -> None:
-        sample = np.vstack([earlier, figures])
+    def learn(self, points: Points) -> None:
+        """Fix the size of each constraint that these points are the first to violate."""
+        if self._is_complete:
+            return
+        excesses = self._excesses(points)
+        if not len(self._scales):
+            self._sample = excesses[:0]
+            self._scales = np.full(excesses.shape[1], np.nan)
+        if not excesses.shape[1] or excesses.shape[1] != len(self._scales):
+            return
+        sample = np.vstack([self._sample, excesses])
         self._sample = sample[:_SAMPLE]
-        for column in np.flatnonzero(np.isnan(self._scales) & ((figures > 0) & (figures < np.inf)).any(axis=0)):
+        is_violated = ((excesses > 0) & (excesses < np.inf)).any(axis=0)
+        for column in np.flatnonzero(np.isnan(self._scales) & is_violated):
             sizes = np.sort(np.abs(sample[:, column]))
             sizes = sizes[(sizes > 0) & (sizes < np.inf)]
             self._scales[column] = sizes[len(sizes) // 2]
+        self._is_complete = not np.isnan(self._scales).any()
+
+    def applied_to(self, points: Points) -> Points:
+        """Return the points with each constraint's share of a violation measured against its usual size."""
+        if not self._scales.size:
+            return points
+        excesses = self._excesses(points)
+        if excesses.shape[1] != self._scales.size:
+            return points
+        with np.errstate(all="ignore"):
+            weighted: Array = np.where(excesses > 0, excesses / self._scales, 0).sum(axis=1)
+        # Feasibility itself is never in question: it keeps its absolute tolerance.
+        is_measured = (points.violations > 0) & (points.violations < np.inf) & (weighted > 0)
+        return Points(points.x, points.values, np.where(is_measured, weighted, points.violations), points.details)
+
+    def _excesses(self, points: Points) -> Array:
+        """Return a column for each constraint, which is met at 0 or below."""
+        return np.hstack([points.inequalities, np.abs(points.equalities) - self._tolerance])

@@ -9,32 +9,46 @@ from metaopt.problem.numbers import as_value
 from metaopt.problem.objective import Objective
 from metaopt.toolkit.arrays import Indices
 
+_FLOATS = (float, np.float64)
+
 
 def unsquared(rows: Indices, batch: Batch) -> list[Indices]:
-    """`rows` as calls to a vectorized objective.
+    """Return `rows` as calls to a vectorized objective.
 
     On a square array, one written for columns would pass the check of its shape, so the run's first batch
     has no such call.
     """
-    return np.split(rows, [1]) if not batch.first and len(rows) == batch.points.shape[1] > 1 else [rows]
+    is_square = len(rows) == batch.points.shape[1] > 1
+    return np.split(rows, [1]) if is_square and not batch.first else [rows]
 
 
 class Serial:
+    """Calls the objective here. With `skip`, a point whose evaluation raises an error counts as failed."""
+
     def __init__(self, skip: bool = False) -> None:
         self.skip = skip
 
     @hookimpl(trylast=True)
     def evaluate(self, objective: Objective, batch: Batch) -> bool:
-        whole = batch.waiting == len(batch.points) and not batch.withheld
-        if objective.vectorized and whole and batch.first:
-            self._call(objective, batch, ALL)
-        elif objective.vectorized:
+        is_whole = batch.waiting == batch.values.size and not batch.withheld
+        wants_values = is_whole and objective.plain and not batch.with_gradients
+        if not objective.vectorized:
+            if wants_values and not (batch.listener or batch.time_is_up):
+                self._loop(objective, batch)
+            else:
+                self._one_by_one(objective, batch, batch.pending)
+        elif not is_whole or not batch.first:
             for rows in unsquared(batch.pending, batch):
                 self._call(objective, batch, rows)
-        elif whole and objective.plain and not batch.with_gradients and not (batch.listener or batch.time_is_up):
-            self._loop(objective, batch)
+        elif wants_values:
+            try:
+                values = objective.plain_values(batch.points)
+            except BaseException as error:
+                self._recover(error, objective, batch, batch.pending)
+            else:
+                batch.tell_values(values)
         else:
-            self._one_by_one(objective, batch, batch.pending)
+            self._call(objective, batch, ALL)
         return True
 
     def finish(self) -> None:
@@ -44,23 +58,22 @@ class Serial:
         """There is nothing to release."""
 
     def _call(self, objective: Objective, batch: Batch, rows: Indices | slice) -> None:
-        points = batch.points if rows is ALL else batch.points[rows]
+        """Evaluate these rows in one call."""
         try:
-            outcomes = objective.outcomes(points, batch.with_gradients)
+            outcomes = objective.outcomes(batch.points[rows], batch.with_gradients)
         except BaseException as error:
-            first = (rows.start or 0) if isinstance(rows, slice) else int(rows[0])
-            if not (self.skip and is_skippable(error, batch.follows_outputs(first))):
-                blame(error, objective.space, points)
-                raise
-            failure = describe(error)
+            self._recover(error, objective, batch, np.arange(len(batch))[rows])
         else:
             batch.tell(rows, outcomes)
-            return
-        numbers = np.arange(*rows.indices(len(batch.points))) if isinstance(rows, slice) else rows
-        if len(numbers) == 1:
-            batch.fail(int(numbers[0]), failure)
+
+    def _recover(self, error: BaseException, objective: Objective, batch: Batch, rows: Indices) -> None:
+        """Raise the error of a call again, or count the point as failed. Of several points, find out which fail."""
+        if not (self.skip and is_skippable(error, batch.follows_outputs(int(rows[0])))):
+            raise blame(error, objective.space, batch.points[rows])
+        if len(rows) == 1:
+            batch.fail(int(rows[0]), describe(error))
         else:
-            self._one_by_one(objective, batch, numbers)
+            self._one_by_one(objective, batch, rows)
 
     def _one_by_one(self, objective: Objective, batch: Batch, rows: Indices) -> None:
         for row in rows.tolist():
@@ -69,22 +82,19 @@ class Serial:
                 break
 
     def _loop(self, objective: Objective, batch: Batch) -> None:
-        """The same as `_one_by_one`, for when nothing has to happen between two calls."""
+        """Do as `_one_by_one` does, for a plain objective where nothing has to happen between two calls."""
         fun, args = objective.fun, objective.args
-        values: list[float] = []
+        values = batch.values
+        done = 0
         try:
             for x in batch.points.copy():
                 try:
                     value = fun(x, *args) if args else fun(x)
-                    if not isinstance(value, float):
-                        value = as_value(value)
+                    values[done] = value if type(value) in _FLOATS else as_value(value)
                 except BaseException as error:
-                    row = len(values)
-                    if not (self.skip and is_skippable(error)):
-                        blame(error, objective.space, batch.points[row : row + 1])
-                        raise
-                    batch.fail(row, describe(error))
-                    value = np.nan
-                values.append(value)
-        finally:
-            batch.tell(ALL if len(values) == len(batch.points) else slice(len(values)), values)
+                    self._recover(error, objective, batch, np.array([done]))
+                done += 1
+        except BaseException:
+            batch.tell(slice(done), values[:done])
+            raise
+        batch.tell_values(values)

@@ -11,63 +11,72 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.engine.books import Books
-from metaopt.engine.budget import Budget
-from metaopt.engine.core import Engine
-from metaopt.engine.settings import Settings
+from metaopt.engine.history import History
+from metaopt.engine.loop import Engine
+from metaopt.engine.selection import Selection
+from metaopt.engine.status import RunStatus
 from metaopt.errors import UsageError, shorten
-from metaopt.journal import JournalError, report, store
-from metaopt.journal.facts import first_facts, recorded_strategy
+from metaopt.journal import JournalError, facts, store
+from metaopt.journal.export import history_at
 from metaopt.journal.identity import differences, identify
 from metaopt.journal.recheck import Probes, recheck
-from metaopt.journal.replay import Recall, replay
+from metaopt.journal.replay import replay
 from metaopt.journal.writer import Writer, locked
 from metaopt.problem.batch import Batch
-from metaopt.table import Ledger, Legend
+from metaopt.problem.compiled import CompiledProblem
+from metaopt.settings import Settings
+from metaopt.strategy.algebra import Strategy
 from metaopt.toolkit.arrays import Mask
+
+Evaluate = Callable[[Batch], object]
 
 _DIVERGED = "replay proposed other points than the journal's, so the search went on from the best of those"
 _ADVICE = "name another file, or if the values still hold, give same_objective=True (--same-objective)"
 
 
 def journal_path(checkpoint: Any) -> Path:
+    """Return the path that the user gave as `checkpoint`."""
     if not isinstance(checkpoint, str | os.PathLike) or not os.fspath(checkpoint):
         raise UsageError(f"checkpoint must be the path of a file, got {shorten(checkpoint)}")
     return Path(checkpoint).expanduser()
 
 
 def recorded_seed(checkpoint: Any) -> int | None:
+    """Return the seed of the journal's run, if there is a journal."""
     with contextlib.closing(store.Reader(journal_path(checkpoint))) as reader:
         return reader.facts.get("seed")
 
 
 class Checkpoint:
-    """Nothing is written to a journal that exists until its run has been found to be this one."""
+    """A run's journal, locked. Nothing is written to one that exists until its run has been found to be this one."""
 
-    def __init__(self, checkpoint: Any, settings: Settings, budget: Budget, keeps_parallel: bool) -> None:
-        self.path, self.settings, self.budget = journal_path(checkpoint), settings, budget
+    def __init__(self, problem: CompiledProblem, settings: Settings, warm: Batch | None, keeps_parallel: bool) -> None:
+        self.path = journal_path(settings.checkpoint)
+        self.warm = warm  # the journal's own, if it has been begun
+        self.strategy: Strategy | None = None  # the one that it was begun with
         self.taken = 0  # evaluations from earlier calls
         self.ending: str | None = None  # why the run stopped, once it has
         self.answer: dict[str, Any] | None = None  # what was measured of it after the search
         self.closed = False
-        self._pid, self._started = os.getpid(), time.monotonic()
+        self._problem = problem
+        self._settings = settings
+        self._budget = settings.budget(problem)
+        self._pid = os.getpid()
+        self._started = time.monotonic()
         self._open: dict[int, tuple[Batch, Mask]] = {}  # batches by their numbers, with the rows that are in the file
         self._unwritten: list[store.Statement] = []
         self._remarks: dict[str, str] = {}
-        self._accepted = self._written = self._fresh = False
+        self._is_accepted = False
+        self._has_written = False
+        self._is_fresh = False  # the strategy begins anew with the next batch
         with contextlib.ExitStack() as resources:
             resources.enter_context(locked(self.path))
             self._writer = resources.enter_context(contextlib.closing(Writer(self.path)))
             with self._reading() as reader:
-                self._facts, self.taken = reader.facts, reader.count() if reader.facts else 0
+                self._facts = reader.facts
                 self._upgrade = store.UPGRADE if reader.version == 1 else []
                 if self._facts:
-                    self.settings = settings = settings._replace(earlier=self._same_start(reader.earlier()))
-            if self._facts and "region" not in self._facts:  # a run of format 1 goes on as it began
-                self.settings = settings._replace(space=settings.space.without_region(), weighs_constraints=False)
-            self.strategy = (
-                recorded_strategy(self.path, self._facts, self.settings, keeps_parallel) if self._facts else None
-            )
+                    self._take_over(reader, keeps_parallel)
             self._resources = resources.pop_all()
 
     @property
@@ -76,81 +85,50 @@ class Checkpoint:
         taken = [f"{self.taken} evaluations were taken from the journal"] if self.taken else []
         return taken + list(self._remarks.values())
 
-    def accept(self, objective: Any, evaluate: Callable[[Batch], object] | None, same: bool) -> None:
+    def accept(self, objective: Any, evaluate: Evaluate | None) -> None:
         """Take the journal for this objective, or refuse it. `evaluate` calls the objective, where that can be done."""
-        self._identity = identify(objective, self.settings.constraints) | {"objectives": self.settings.goals.fact}
+        problem = self._problem
+        self._identity = identify(objective, problem.constraints) | {"objectives": problem.goals.fact}
         if not self._facts:
-            self._facts = first_facts(self.settings, self.budget) | self._identity
-            statements = [*store.SCHEMA, store.MARK_FORMAT, store.put_facts(self._facts)]
-            if (earlier := self.settings.earlier) is not None:
-                statements.append(store.put_batch(earlier, store.Conditions(False, 0, 0.0, 0.0, self.budget)))
-                statements.append(store.put_outcomes(earlier, np.arange(len(earlier)), 0.0))
-            self._writer.create(statements)
+            self._create()
         changed = differences(self._facts, self._identity, objective)
-        is_named = any(item.output for item in self.settings.constraints.items) or self._facts.get("objectives")
-        aims = [name for name in ("objectives", "limits") if self._facts.get(name) != self._identity[name]]
-        if aims and is_named and (self.taken or self.settings.earlier is not None):  # its outcomes were judged by them
-            raise UsageError(
-                f"{self.path} is the journal of a run with other {' and '.join(aims)}; "
-                "give it as warm_start= (--warm-start), and name another checkpoint"
-            )
-        if self.taken and not same:
-            self._check(changed, evaluate, getattr(objective, "vectorized", False))
+        self._check_aims()
+        if self.taken and not self._settings.same_objective:
+            self._check_objective(changed, evaluate)
         if changed:
             self._note(self._identity)
-        self._accepted = True
+        self._is_accepted = True
 
-    def replay(self, recall: Recall) -> tuple[Engine, list[Batch], float]:
-        """The engine where the journal ends, the batches that are out, and the run's start on today's clock."""
-        strategy = self.strategy or self.settings.resolve(self.budget)
+    def replay(self, new_engine: Callable[[], Engine], recall: Any) -> tuple[Engine, float]:
+        """Return an engine at the end of the journal, which records into it, and the run's start on today's clock."""
         with self._reading() as reader:
-            engine, batches, seconds, self._fresh = replay(reader, self.settings, strategy, self.budget, recall)
-        if self._fresh:
+            engine, seconds, self._is_fresh = replay(reader, new_engine, recall if recall.get_hookimpls() else None)
+        if self._is_fresh:
             self._remarks["diverged"] = _DIVERGED
+        status = engine.status
+        status.set_budget(self._budget)
+        _withhold(status)
         self._open = {}
-        for batch in batches:
+        for batch in filter(len, status.out):
             self._follow(batch)
+        engine.on_send = functools.partial(self._begin, status)
         self._started = time.monotonic() - seconds
-        return engine, batches, self._started
+        return engine, self._started
 
     def forget_last_failures(self) -> None:
-        """Failures at the end, as of an outage, go. The run is then the one that it would have been without them."""
+        """Drop the failures at the end, as of an outage. The run is then the one that it would have been without."""
         with self._reading() as reader:
             self._drop_after(*reader.last_value())
 
     def failed_batches(self) -> Iterator[Batch]:
-        """Each batch with failures, which wait for new outcomes. One replaces a failure as soon as it is told."""
+        """Yield each batch with failures, which wait for new outcomes. One replaces a failure as soon as it is told."""
         with self._reading() as reader:
             for batch, _, _ in reader.entries():
                 if batch.errors:
-                    batch.told[:] = True
-                    batch.told[list(batch.errors)] = False
-                    batch.waiting, batch.errors = len(batch.errors), {}
+                    batch.reopen_failures()
                     self.taken -= batch.waiting
                     self._follow(batch)
                     yield batch
-
-    def begin(self, batch: Batch, engine: Engine) -> None:
-        """Record a new batch, and from now on each of its outcomes."""
-        books = engine.books
-        conditions = store.Conditions(self._fresh, books.nit, books.progress, books.seconds, engine.budget)
-        self._unwritten.append(store.put_batch(batch, conditions))
-        self._fresh = False
-        self._follow(batch)
-        self.record(batch)
-
-    def record(self, batch: Batch) -> None:
-        """Write whatever the file lacks, which covers a write that failed or was interrupted."""
-        stored = self._open.get(batch.first, (batch, batch.told))[1]
-        new = (batch.told > stored).nonzero()[0]
-        if not len(new) and not self._unwritten:
-            return
-        if not self._written:
-            self._note({"ending": None, "answer": None, **self._identity})
-        self._writer.write([*self._unwritten, store.put_outcomes(batch, new, time.monotonic() - self._started)])
-        stored[new], self._unwritten, self._written = True, [], True
-        if not batch.waiting:
-            self._open.pop(batch.first, None)
 
     def close(self) -> None:
         if self.closed or os.getpid() != self._pid:
@@ -158,58 +136,80 @@ class Checkpoint:
         self.closed = True
         # A failed write of outcomes has been raised already, and the rest is only remarks.
         with self._resources, contextlib.suppress(JournalError):
-            if not self._accepted:
+            if not self._is_accepted:
                 return
-            for batch, _ in list(self._open.values()):
-                self.record(batch)
-            if self._written or self._unwritten or self.ending != self._facts.get("ending"):
+            self._record_open()
+            if self._has_written or self._unwritten or self.ending != self._facts.get("ending"):
                 self._note({"ending": self.ending, "answer": self.answer, "seconds": time.monotonic() - self._started})
                 self._writer.write(self._unwritten)
 
-    def ledger_reader(self) -> Callable[[], Ledger | None]:
-        return functools.partial(
-            report.ledger_at, self.path.resolve(), Legend.of(self.settings.space, self.settings.goals)
-        )
+    def history_reader(self) -> Callable[[], History | None]:
+        """Return a function that reads all evaluations, for as long as the file is there."""
+        return functools.partial(history_at, self.path.resolve())
 
-    def _same_start(self, stored: Batch | None) -> Batch | None:
-        """The journal has its warm start, so a resumed run need not give it again."""
-        if self.settings.earlier is not None and stored is None:
+    def _take_over(self, reader: store.Reader, keeps_parallel: bool) -> None:
+        """Check that the journal is this run's. It has its warm start, so a resumed run need not give that again."""
+        stored = reader.warm_start()
+        if self.warm is not None and stored is None:
             raise UsageError(
                 f"{self.path} is the journal of a run without a warm start; leave that out, or name another file"
             )
-        return stored
+        facts.check_same_run(self.path, self._facts, self._problem, self._settings)
+        self.strategy = facts.recorded_strategy(self.path, self._facts, self._problem, self._settings, keeps_parallel)
+        self.warm = stored
+        self.taken = reader.count()
 
-    def _check(self, changed: list[str], evaluate: Callable[[Batch], object] | None, vectorized: bool) -> None:
-        books, probes = Books(self.settings.maximize, bool(self.settings.constraints)), Probes()
-        with self._reading() as reader:
-            for batch, _, _ in reader.entries() if evaluate else ():
-                if batch.told.any():
-                    books.add(batch, 0)
-                    probes.note(batch, books)
-        if evaluate is not None and books.best is not None and books.best.value == math.inf:
-            self._begin_anew_if_mended(Batch(books.best.x[None], self.taken), evaluate)
-            return
+    def _create(self) -> None:
+        self._facts = facts.first_facts(self._problem, self._settings) | self._identity
+        statements = [*store.SCHEMA, store.MARK_FORMAT, store.put_facts(self._facts)]
+        if self.warm is not None:
+            statements.append(store.put_batch(self.warm, store.RunState(budget=self._budget)))
+            statements.append(store.put_outcomes(self.warm, np.arange(len(self.warm)), 0.0))
+        self._writer.create(statements)
+
+    def _check_aims(self) -> None:
+        """Refuse a journal whose named outputs were judged by other objectives or limits."""
+        is_named = any(item.output for item in self._problem.constraints.items) or self._facts.get("objectives")
+        aims = [name for name in ("objectives", "limits") if self._facts.get(name) != self._identity[name]]
+        if aims and is_named and (self.taken or self.warm is not None):
+            raise UsageError(
+                f"{self.path} is the journal of a run with other {' and '.join(aims)}; "
+                "give it as warm_start= (--warm-start), and name another checkpoint"
+            )
+
+    def _check_objective(self, changed: list[str], evaluate: Evaluate | None) -> None:
+        """Refuse the values of another objective: by what has `changed`, and by evaluating two points again."""
+        problem = self._problem
+        status = RunStatus(problem.maximize, Selection(problem.maximize, bool(problem.constraints)))
+        probes = Probes()
+        if evaluate is not None:
+            with self._reading() as reader:
+                for batch, _, _ in reader.entries():
+                    if batch.has_outcomes:
+                        probes.note(status.record(batch), status)
+            if status.best is not None and status.best.value == math.inf:
+                self._begin_anew_if_mended(Batch(status.best.x[None], self.taken), evaluate)
+                return
         if changed:
             raise UsageError(
                 f"{self.path} holds the values of another objective (changed: {', '.join(changed[:3])}); {_ADVICE}"
             )
         if evaluate is not None:
-            kind, spent, detail = recheck(probes.pick(books), evaluate, vectorized, self.taken)
+            kind, spent, detail = recheck(probes.pick(status), evaluate, problem.statement.vectorized, self.taken)
             if kind not in ("same", "noisy"):
                 raise UsageError(f"{self.path} may hold the values of another objective ({detail}); {_ADVICE}")
             agreement = "agrees with it" if kind == "same" else "agrees with it within its noise"
             self._remarks["checked"] = f"{spent} more, outside the budget, checked that the objective {agreement}"
 
-    def _begin_anew_if_mended(self, batch: Batch, evaluate: Callable[[Batch], object]) -> None:
-        """A journal without a usable value has nothing to lose."""
+    def _begin_anew_if_mended(self, batch: Batch, evaluate: Evaluate) -> None:
+        """Empty a journal without a usable value, which has nothing to lose, if this point now gives one."""
         with contextlib.suppress(Exception):
             evaluate(batch)
-        self._remarks["checked"] = "1 more, outside the budget, checked that the objective still gives no usable value"
-        if batch.told[0] and math.isfinite(batch.values[0]):
+        remark = "1 more, outside the budget, checked that the objective still gives no usable value"
+        if batch.has_outcomes and math.isfinite(batch.values[0]):
             self._drop_after(-1, 0.0)
-            self._remarks["checked"] = (
-                "the journal held no usable value, and a check found one now, so the run began anew"
-            )
+            remark = "the journal held no usable value, and a check found one now, so the run began anew"
+        self._remarks["checked"] = remark
 
     def _drop_after(self, number: int, seconds: float) -> None:
         self._facts["seconds"] = seconds
@@ -220,11 +220,54 @@ class Checkpoint:
     def _reading(self) -> contextlib.closing[store.Reader]:
         return contextlib.closing(store.Reader(self.path))
 
+    def _begin(self, status: RunStatus, batch: Batch) -> None:
+        """Record a new batch, and from now on each of its outcomes."""
+        state = store.RunState(
+            fresh=self._is_fresh,
+            iteration=status.nit,
+            progress=status.progress,
+            seconds=status.seconds,
+            budget=status.budget,
+        )
+        self._unwritten.append(store.put_batch(batch, state))
+        self._is_fresh = False
+        self._follow(batch)
+        self._record_open()
+
     def _follow(self, batch: Batch) -> None:
         self._open[batch.first] = batch, batch.told.copy()
-        batch.listener = self.record
+        batch.listener = self._record
 
-    def _note(self, facts: dict[str, Any]) -> None:
-        self._facts |= facts
-        self._unwritten += [*self._upgrade, store.put_facts(facts)]
+    def _record_open(self) -> None:
+        """Write whatever the file lacks, which covers a write that failed or was interrupted."""
+        for batch, _ in list(self._open.values()):
+            self._record(batch)
+
+    def _record(self, batch: Batch) -> None:
+        """Write the outcomes of a batch that the file lacks."""
+        stored = self._open[batch.first][1] if batch.first in self._open else batch.told
+        new = (batch.told > stored).nonzero()[0]
+        if len(new) or self._unwritten:
+            if not self._has_written:
+                self._note({"ending": None, "answer": None, **self._identity})
+            self._writer.write([*self._unwritten, store.put_outcomes(batch, new, time.monotonic() - self._started)])
+            stored[new] = True
+            self._unwritten = []
+            self._has_written = True
+        if not batch.waiting:
+            self._open.pop(batch.first, None)
+
+    def _note(self, new_facts: dict[str, Any]) -> None:
+        self._facts |= new_facts
+        self._unwritten += [*self._upgrade, store.put_facts(new_facts)]
         self._upgrade = []
+
+
+def _withhold(status: RunStatus) -> None:
+    """Hold back rows of the batches that are out. They were cut to the budget of their time, which may have shrunk."""
+    room = (status.budget.max_evals or math.inf) - status.nfev - status.njev
+    for batch in status.out:
+        cost = 2 if batch.with_gradients else 1
+        if room < cost * len(batch):
+            batch.withheld = min(len(batch) - max(int(room), 0) // cost, batch.waiting)
+        room -= cost * len(batch)

@@ -4,70 +4,106 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import attrs
+import numpy as np
+
 from metaopt.engine.budget import Budget
-from metaopt.engine.settings import Settings
 from metaopt.errors import UsageError, shorten
 from metaopt.journal.identity import steady
+from metaopt.problem.compiled import CompiledProblem
+from metaopt.problem.conditions import Conditions
+from metaopt.problem.goals import Goals
+from metaopt.problem.legend import Legend
+from metaopt.settings import Settings
 from metaopt.specs import parse_strategy
 from metaopt.strategy.algebra import Part, Strategy
 
+_ADVICE = "repeat its settings, or name another file"
 
-def fixed_facts(settings: Settings) -> dict[str, Any]:
-    """The settings that a resumed run must share, apart from the strategy."""
-    space = settings.space
-    bounds = {"low": space.low, "high": space.high, "integer": space.whole, "log": space.log}
+
+def fixed_facts(problem: CompiledProblem, settings: Settings) -> dict[str, Any]:
+    """Return the settings that a resumed run must share, apart from the strategy."""
+    space = problem.space
+    starts = space.starts if len(space.starts) > 1 else space.x0
     return {
-        "bounds": {name: array.tolist() for name, array in bounds.items()}
-        | {"names": space.variables and list(space.variables)},
+        "bounds": {
+            "low": space.low.tolist(),
+            "high": space.high.tolist(),
+            "integer": space.whole.tolist(),
+            "log": space.log.tolist(),
+            "names": None if space.variables is None else list(space.variables),
+        },
         "steps": space.steps or None,
-        "conditions": space.conditions and space.conditions.facts,
+        "conditions": None if space.conditions is None else space.conditions.facts,
         "seed": settings.seed,
-        "x0": None if space.x0 is None else (space.starts if len(space.starts) > 1 else space.x0).tolist(),
+        "x0": None if starts is None else starts.tolist(),
         "region": None if space.region is None else space.region.tolist(),
-        "maximize": settings.maximize,
+        "maximize": problem.maximize,
         "population": settings.population,
         "boundary": settings.boundary,
-        "constraints": len(settings.constraints.items),
-        "equality_tolerance": settings.constraints.tolerance if settings.constraints else None,
-        "has_gradient": settings.has_gradient,
+        "constraints": len(problem.constraints.items),
+        "equality_tolerance": problem.constraints.tolerance if problem.constraints else None,
+        "has_gradient": problem.has_gradient,
         "noisy": settings.noisy,
-        "has_residuals": settings.has_residuals or None,
+        "has_residuals": problem.has_residuals or None,
     }
 
 
-def first_facts(settings: Settings, budget: Budget) -> dict[str, Any]:
-    """What a new journal says of the settings that cannot change."""
-    return fixed_facts(settings) | {
+def first_facts(problem: CompiledProblem, settings: Settings) -> dict[str, Any]:
+    """Return what a new journal says of the settings that cannot change."""
+    budget = settings.budget(problem)
+    return fixed_facts(problem, settings) | {
         "strategy": steady(settings.strategy.spec),
-        "resolved": steady(settings.resolve(budget).spec),
+        "resolved": steady(settings.resolve(problem, budget).spec),
         "first_budget": budget,
         "parallel": settings.parallel,
     }
 
 
-def recorded_strategy(path: Path, facts: Mapping[str, Any], settings: Settings, keeps_parallel: bool) -> Strategy:
-    """The strategy that the journal's run used, once `settings` have proved to be that run's."""
-    for name, given in fixed_facts(settings).items():
+def legend_of(facts: Mapping[str, Any]) -> Legend:
+    """Return the legend of a journal's rows."""
+    bounds = facts["bounds"]
+    return Legend(
+        names=bounds["names"],
+        whole=np.array(bounds["integer"]),
+        log=np.array(bounds["log"]),
+        options=facts["options"],
+        orders=facts.get("orders", {}),
+        goals=Goals.of_fact(facts.get("objectives")),
+        conditions=Conditions.from_facts(facts.get("conditions")),
+    )
+
+
+def check_same_run(path: Path, facts: Mapping[str, Any], problem: CompiledProblem, settings: Settings) -> None:
+    """Refuse the journal of a run with other settings."""
+    for name, given in fixed_facts(problem, settings).items():
         stored: Any = facts.get(name)
-        if stored != given and name == "bounds":
+        if stored == given or (name == "region" and _is_format_1(facts)):
+            continue
+        if name == "bounds":
             key = next(key for key in given if stored[key] != given[key])
             raise _other(path, f"bounds ({key})", stored[key], given[key])
-        if stored != given and name == "conditions":
+        if name == "conditions":
             raise UsageError(
                 f"{path} is the journal of a run with other settings: its variables had other conditions (when=); "
-                "repeat its settings, or name another file"
+                + _ADVICE
             )
-        if stored != given:
-            raise _other(path, name, stored, given)
-    # `auto` picks by the budget, which may have grown since.
-    budget, parallel = Budget(*facts["first_budget"]), facts.get("parallel", 1)
-    strategy = settings._replace(parallel=parallel).resolve(budget)
-    if not keeps_parallel and settings.parallel != parallel and settings.resolve(budget).spec != strategy.spec:
+        raise _other(path, name, stored, given)
+
+
+def recorded_strategy(
+    path: Path, facts: Mapping[str, Any], problem: CompiledProblem, settings: Settings, keeps_parallel: bool
+) -> Strategy:
+    """Return the strategy that the journal's run used. `auto` picks by the budget, which may have grown since."""
+    budget = Budget(*facts["first_budget"])
+    parallel = facts.get("parallel", 1)
+    strategy = attrs.evolve(settings, parallel=parallel).resolve(problem, budget)
+    if not keeps_parallel and settings.resolve(problem, budget).spec != strategy.spec:
         raise _other(path, "parallel", parallel, settings.parallel)
     if steady(strategy.spec) == facts["resolved"]:
         return strategy
     specs = [settings.strategy.spec]
-    if "region" not in facts and isinstance(settings.strategy, Part):  # in format 1, `+` dropped some populations
+    if _is_format_1(facts) and isinstance(settings.strategy, Part):  # its `+` dropped some populations
         specs.append(settings.strategy.strategy.spec)
     if facts["strategy"] not in map(steady, specs):
         raise _other(path, "strategy", facts["strategy"], settings.strategy.spec)
@@ -77,8 +113,12 @@ def recorded_strategy(path: Path, facts: Mapping[str, Any], settings: Settings, 
         return strategy
 
 
+def _is_format_1(facts: Mapping[str, Any]) -> bool:
+    """Return whether the journal was begun in format 1, which knew no region."""
+    return "region" not in facts
+
+
 def _other(path: Path, name: str, stored: Any, given: Any) -> UsageError:
     return UsageError(
-        f"{path} is the journal of a run with other settings: {name} {shorten(stored)}, not {shorten(given)}; "
-        "repeat its settings, or name another file"
+        f"{path} is the journal of a run with other settings: {name} {shorten(stored)}, not {shorten(given)}; {_ADVICE}"
     )

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from metaopt.problem.batch import Batch
-from metaopt.problem.points import Point
+from metaopt.problem.points import Point, Points
 from metaopt.strategy.status import Status
 from metaopt.toolkit.arrays import Array
 
@@ -35,70 +35,63 @@ class Probe(NamedTuple):
 
 
 class Finding(NamedTuple):
+    """What a recheck found, and how many evaluations that took."""
+
     kind: Literal["same", "noisy", "changed", "beyond noise", "failed"]
     evaluations: int
     detail: str = ""
 
 
 class Probes:
-    """Picks the best and an ordinary point of a run, from its batches as they are booked."""
+    """Picks the best and an ordinary point of a run, from its evaluations as they are recorded."""
 
-    def __init__(self) -> None:
+    def __init__(self, signs: Any = 1.0) -> None:
+        """`signs` turn the several objectives of recorded points back into those that were given."""
+        self._signs = signs
         self._early: list[Probe] = []
-        self._best: Point | None = None
-        self._with_gradients = False
 
-    def note(self, batch: Batch, status: Status) -> None:
-        if status.best is not self._best:
-            self._best, self._with_gradients = status.best, batch.with_gradients
-        if len(self._early) < _EARLY:
-            for row in np.flatnonzero(batch.told & np.isfinite(batch.values))[: _EARLY - len(self._early)].tolist():
-                violation = 0.0 if batch.violations is None else batch.violations.item(row)
-                probe = Probe(batch.points[row], batch.values.item(row), violation, batch.with_gradients)
-                self._early.append(probe._replace(others=_others(batch, row)))
+    def note(self, points: Points, status: Status) -> None:
+        for row in np.flatnonzero(np.isfinite(points.values))[: _EARLY - len(self._early)].tolist():
+            self._early.append(self._probe(points.point(row), status))
 
     def pick(self, status: Status) -> list[Probe]:
-        """No probe if the run found no usable value."""
+        """Return the probes: none if the run found no usable value."""
         best = status.best
         if best is None or best.value == math.inf:
             return []
-        luck = -status.sign * math.sqrt(2 * math.log(status.nfev))
-        others = (best.details.get("objectives", np.zeros(1)) * status.signs)[1:].tolist()
-        probes = [Probe(best.x.tolist(), status.fun, best.violation, self._with_gradients, luck, others)]
-        rest = [probe for probe in self._early if not np.array_equal(probe.x, best.x)]
+        luck = -status.sign * math.sqrt(2 * math.log(max(status.nfev, len(self._early), 1)))
+        probes = [self._probe(best, status)._replace(luck=luck)]
+        rest = [probe for probe in self._early if probe.x != probes[0].x]
         # Only an infeasible point shows a constraint that was loosened.
         rest = [probe for probe in rest if 0 < probe.violation < math.inf] or rest
         if rest:
-            ordinary = sorted(rest, key=lambda probe: probe.value)[len(rest) // 2]
-            probes.append(ordinary._replace(x=list(map(float, ordinary.x))))
+            probes.append(sorted(rest, key=lambda probe: probe.value)[len(rest) // 2])
         return probes
+
+    def _probe(self, point: Point, status: Status) -> Probe:
+        several = point.details.get("objectives")
+        value, *others = [status.sign * point.value] if several is None else (several * self._signs).tolist()
+        return Probe(point.x.tolist(), value, point.violation, "gradients" in point.details, others=others)
 
 
 def recheck(probes: Sequence[Probe], evaluate: Callable[[Batch], object], vectorized: bool, first: int = 0) -> Finding:
     """Evaluate the probes again, and repeat those that differ until that is explained by noise, or cannot be."""
     samples: dict[int, list[Array]] = {number: [] for number in range(len(probes))}  # of the probes still in doubt
-    spent, error = 0, ""
+    spent = 0
+    error = ""
     for turn in range(1, _MOST + 1):
-        for with_gradients in sorted({probes[number].with_gradients for number in samples}):
-            numbers = [number for number in samples if probes[number].with_gradients == with_gradients]
-            batch = Batch(np.array([probes[number].x for number in numbers]), first + spent, with_gradients)
-            while batch.waiting:
-                evaluate(batch)
-            spent, error = spent + len(numbers), next(iter(batch.errors.values()), error)
-            for row, number in enumerate(numbers):
-                if row not in batch.errors:
-                    violation = 0.0 if batch.violations is None else batch.violations[row]
-                    samples[number].append(np.array([batch.values[row], violation, *_others(batch, row)]))
+        error = _sample(probes, samples, evaluate, first + spent) or error
+        spent += len(samples)
         for number, repeats in list(samples.items()):
-            probe, seen = probes[number], np.reshape(repeats, (-1, len(probes[number].figures)))
-            recorded, slack = probe.figures, _slack(probe, probes, vectorized)
-            if _agree(seen, recorded, slack).all(axis=1).any() or _is_noise(seen, probe, slack, turn == _MOST):
+            probe = probes[number]
+            seen = np.reshape(repeats, (-1, len(probe.figures)))
+            slack = _slack(probe, probes, vectorized)
+            agrees = _agree(seen, probe.figures, slack)
+            if agrees.all(axis=1).any() or _is_noise(seen, probe, slack, turn == _MOST):
                 del samples[number]
             elif turn >= _SURE and not repeats:
                 return Finding("failed", spent, f"a recorded point now fails, with {error}")
-            elif (
-                len(seen) >= _SURE and (_agree(seen, seen[0], slack) & ~_agree(seen, recorded, slack)).all(axis=0).any()
-            ):
+            elif len(seen) >= _SURE and (_agree(seen, seen[0], slack) & ~agrees).all(axis=0).any():
                 return Finding("changed", spent, _contrast(probe, seen[0], slack))
         if not samples:
             return Finding("same" if turn == 1 else "noisy", spent)
@@ -107,15 +100,32 @@ def recheck(probes: Sequence[Probe], evaluate: Callable[[Batch], object], vector
     return Finding("beyond noise", spent, f"{detail} on average, which its noise does not explain")
 
 
-def _others(batch: Batch, row: int) -> list[float]:
-    return batch.details["objectives"][row, 1:].tolist() if "objectives" in batch.details else []
+def _sample(
+    probes: Sequence[Probe], samples: dict[int, list[Array]], evaluate: Callable[[Batch], object], first: int
+) -> str:
+    """Add the figures of one more evaluation to the samples of each probe, and return an error that one had."""
+    error = ""
+    for with_gradients in sorted({probes[number].with_gradients for number in samples}):
+        numbers = [number for number in samples if probes[number].with_gradients == with_gradients]
+        batch = Batch(np.array([probes[number].x for number in numbers]), first, with_gradients)
+        while batch.waiting:
+            evaluate(batch)
+        first += len(batch)
+        error = next(iter(batch.errors.values()), error)
+        for row, number in enumerate(numbers):
+            if row not in batch.errors:
+                violation = 0.0 if batch.violations is None else batch.violations[row]
+                others: Any = batch.details["objectives"][row, 1:] if "objectives" in batch.details else []
+                samples[number].append(np.array([batch.values[row], violation, *others]))
+    return error
 
 
 def _slack(probe: Probe, probes: Sequence[Probe], vectorized: bool) -> Array:
-    """What rounding may change of a value and a violation. A large offset in the values does not widen it much."""
+    """Return what rounding may change of a probe's figures. A large offset in the values does not widen it much."""
     own, shared = _ROUNDING[bool(vectorized)]
     figures = np.nan_to_num(np.array([other.figures for other in probes]) / 4, posinf=0, neginf=0)
-    size, spread = np.abs(figures[probes.index(probe)]), np.ptp(figures, axis=0)
+    size = np.abs(figures[probes.index(probe)])
+    spread = np.ptp(figures, axis=0)
     scale = np.where(spread > 0, np.minimum(size, spread), size)
     with np.errstate(over="ignore"):  # a sum in single precision depends on its order; a whole number is no such sum
         is_single = all(np.float32(other.value).item() == other.value != other.value // 1 for other in probes)
@@ -130,7 +140,7 @@ def _agree(seen: Array, other: Array, slack: Array) -> np.ndarray:
 
 
 def _is_noise(seen: Array, probe: Probe, slack: Array, is_last: bool) -> bool:
-    """Whether the recorded figures lie within the scatter of the repeats."""
+    """Return whether the recorded figures lie within the scatter of the repeats."""
     seen = seen[np.isfinite(seen).all(axis=1)]
     if len(seen) < _FEWEST:
         return False
@@ -142,6 +152,7 @@ def _is_noise(seen: Array, probe: Probe, slack: Array, is_last: bool) -> bool:
 
 
 def _contrast(probe: Probe, now: Array, slack: Array) -> str:
+    """Return words for the first figure that differs."""
     column = int(_agree(now, probe.figures, slack).argmin())
     name = "violation" if column == 1 else "value"
     return f"a point with the {name} {probe.figures[column]:.12g} now has {now[column]:.12g}"

@@ -1,74 +1,77 @@
 """Bringing an engine to where a journal ends."""
 
-from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.engine.budget import Budget
-from metaopt.engine.core import Engine
-from metaopt.engine.settings import Settings
+from metaopt.engine.loop import Engine
 from metaopt.journal.store import Reader, StoredBatch
-from metaopt.problem.batch import Batch
-from metaopt.strategy.algebra import Strategy
-from metaopt.strategy.status import Status
+from metaopt.problem.batch import ALL
+
+Recall = Callable[..., object]  # the hook of that name
 
 
 class Replay(NamedTuple):
+    """An engine at the end of a journal. The journal's last batches are still out in it."""
+
     engine: Engine
-    batches: list[Batch]  # the last of the journal, which the engine has not finished
     seconds: float
     diverged: bool  # the strategy begins anew after those
 
 
-Recall = Callable[[Status], object]
+def replay(reader: Reader, new_engine: Callable[[], Engine], recall: Recall | None) -> Replay:
+    """Answer an engine from the journal. If it asks for other points, give a new one the journal's without asking."""
+    replayed = _replay_from(reader.last_fresh_start(), reader, new_engine(), recall)
+    replayed = replayed or _replay_from(None, reader, new_engine(), recall)
+    assert replayed is not None
+    return replayed
 
 
-def replay(reader: Reader, settings: Settings, strategy: Strategy, budget: Budget, recall: Recall) -> Replay:
-    """Answer the engine from the journal. If it asks for other points, book the journal's without it."""
-
-    def run(start: int | None) -> Replay | None:
-        engine, seconds = Engine(settings, strategy, budget), reader.facts.get("seconds", 0.0)
-        out: deque[Batch] = deque()
-        for entry in reader.entries():
-            # The call that made this batch went on from where the last one was made, so its budget held in between.
-            engine.change_budget(entry.conditions.budget)
-            batch, conditions = entry.batch, entry.conditions
-            seconds = max(seconds, conditions.seconds, entry.finished.max())
-            is_booked = start is None or batch.first < start
-            if is_booked or batch.aside:
-                while out and not out[0].waiting:
-                    engine.finish(out.popleft())
-                engine.books.seconds = conditions.seconds
-                engine.adopt(batch)
-            elif not _proposes(engine, entry, out, recall):
-                return None
-            if is_booked:
-                engine.books.nit, engine.books.progress = conditions.iteration, conditions.progress
-            out.append(batch)
-        return Replay(engine, list(out), float(seconds), diverged=start is None)
-
-    outcome = run(reader.last_fresh_start()) or run(None)
-    assert outcome is not None
-    return outcome
+def _replay_from(start: int | None, reader: Reader, engine: Engine, recall: Recall | None) -> Replay | None:
+    """Adopt the batches before evaluation `start` (None: all), and replay the rest. Return None if that diverges."""
+    status = engine.status
+    seconds = reader.facts.get("seconds", 0.0)
+    for entry in reader.entries():
+        batch, state = entry.batch, entry.state
+        # The call that made this batch went on from where the last one was made, so its budget held in between.
+        status.set_budget(state.budget)
+        seconds = max(seconds, state.seconds, entry.finished.max())
+        is_before_start = start is None or batch.first < start
+        if is_before_start or batch.is_final:
+            while status.out and not status.out[0].waiting:
+                engine.tell()
+            status.seconds = state.seconds
+            engine.adopt(batch)
+        elif not _asks_for(entry, engine, recall):
+            return None
+        if is_before_start:
+            status.nit = state.iteration
+            status.progress = state.progress
+    return Replay(engine, float(seconds), diverged=start is None)
 
 
-def _proposes(engine: Engine, entry: StoredBatch, out: deque[Batch], recall: Recall) -> bool:
-    """Step to the next batch, and say whether it is the recorded one."""
-    batch, recorded = None, entry.batch
-    while batch is None and not engine.ended and (engine.waiting or engine.books.nit <= entry.conditions.iteration):
+def _asks_for(entry: StoredBatch, engine: Engine, recall: Recall | None) -> bool:
+    """Step the engine to its next batch. If that is the recorded one, give it the outcomes and return True."""
+    status, recorded = engine.status, entry.batch
+    spent = status.spent
+    while status.spent == spent:
         if engine.waiting:
-            if out[0].waiting:
+            if status.out[0].waiting:
                 return False
-            engine.finish(out.popleft())
+            engine.tell()
             continue
-        engine.books.seconds = entry.conditions.seconds
-        if engine.books.best is not None:
-            recall(engine.books)
-        batch = engine.step()
-    return (
-        batch is not None
-        and batch.with_gradients == recorded.with_gradients
-        and np.array_equal(batch.points, recorded.points)
-    )
+        if status.nit > entry.state.iteration:
+            return False
+        status.seconds = entry.state.seconds
+        if recall is not None and status.best is not None:
+            recall(status=status)
+        if engine.ask() is not None:
+            return False
+    batch = status.out[-1]
+    if batch.with_gradients != recorded.with_gradients or not np.array_equal(batch.points, recorded.points):
+        return False
+    if recorded.has_outcomes:
+        batch.errors = recorded.errors
+        batch.tell(recorded.told if recorded.waiting else ALL, recorded.evaluated()[1])
+    return True

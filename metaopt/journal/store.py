@@ -40,27 +40,29 @@ SCHEMA: list[Statement] = [
 ]
 MARK_FORMAT: Statement = (f"PRAGMA user_version = {FORMAT}", [()])
 UPGRADE: list[Statement] = [("ALTER TABLE evaluations ADD COLUMN details BLOB", [()]), MARK_FORMAT]  # from format 1
-_ASIDE = 2  # in the column `gradients`, whose 1 means that they were wanted
+_FINAL = 2  # in the column `gradients`, whose 1 means that they were wanted
 
 
-class Conditions(NamedTuple):
-    """What was in force when the engine made a batch."""
+class RunState(NamedTuple):
+    """Where the run stood when it made a batch."""
 
-    fresh: bool  # the strategy began anew here, from the best of the earlier evaluations
-    iteration: int
-    progress: float
-    seconds: float
     budget: Budget
+    fresh: bool = False  # the strategy began anew here, from the best of the earlier evaluations
+    iteration: int = 0
+    progress: float = 0.0
+    seconds: float = 0.0
 
 
 class StoredBatch(NamedTuple):
+    """A batch as the journal has it."""
+
     batch: Batch  # with the outcomes that are on record
-    conditions: Conditions
+    state: RunState
     finished: Array  # the run's clock at each outcome
 
 
 def uri(path: PurePath, options: str) -> str:
-    """SQLite refuses a host in a URI, where `as_uri` puts the server of a UNC path."""
+    """Return a path's URI for SQLite, which refuses the host that `as_uri` makes of a UNC path's server."""
     text = path.as_posix()
     return f"file://{quote(os.fsencode(text if text.startswith('/') else f'/{text}'), safe='/:')}?{options}"
 
@@ -70,16 +72,17 @@ def put_facts(facts: Mapping[str, Any]) -> Statement:
 
 
 def drop_after(number: int) -> list[Statement]:
-    """Forget the evaluations after this one."""
+    """Return the statements that forget the evaluations after this one."""
     return [
         ("DELETE FROM evaluations WHERE number > ?", [(number,)]),
         ("DELETE FROM batches WHERE first > ?", [(number,)]),
     ]
 
 
-def put_batch(batch: Batch, conditions: Conditions) -> Statement:
-    kind = _ASIDE if batch.aside else int(batch.with_gradients)
-    row = batch.first, kind, *conditions[:-1], json.dumps(conditions.budget), _blob(batch.points)
+def put_batch(batch: Batch, state: RunState) -> Statement:
+    kind = _FINAL if batch.is_final else int(batch.with_gradients)
+    budget = json.dumps(state.budget)
+    row = batch.first, kind, state.fresh, state.iteration, state.progress, state.seconds, budget, _blob(batch.points)
     return "INSERT OR REPLACE INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?)", [row]
 
 
@@ -118,31 +121,32 @@ class Reader:
             raise
 
     def entries(self) -> Iterator[StoredBatch]:
-        """The batches in order. No transaction stays open between them, so a slow reader holds up no run."""
+        """Yield the batches in order. No transaction stays open between them, so a slow reader holds up no run."""
         first = -1
         while rows := self._query("SELECT * FROM batches WHERE first > ? ORDER BY first LIMIT 1", first):
-            with self._understanding():
-                entry = self._entry(*rows[0])
+            with self._reading_errors():
+                entry = self._entry(rows[0])
             first = entry.batch.first
             yield entry
 
-    def earlier(self) -> Batch | None:
-        """The points of a warm start, which have the numbers below 0."""
+    def warm_start(self) -> Batch | None:
+        """Return the points of a warm start, which have the numbers below 0."""
         rows = self._query("SELECT * FROM batches WHERE first < 0")
-        with self._understanding():
-            return self._entry(*rows[0]).batch if rows else None
+        with self._reading_errors():
+            return self._entry(rows[0]).batch if rows else None
 
     def count(self) -> int:
         return int(self._query("SELECT count(*) FROM evaluations WHERE number >= 0")[0][0])
 
     def last_value(self) -> tuple[int, float]:
-        """The number of the last evaluation that did not fail, or -1, and the run's clock then."""
+        """Return the number of the last evaluation that did not fail, or -1, and the run's clock then."""
         sql = "SELECT coalesce(max(number), -1), coalesce(max(seconds), 0) FROM evaluations"
         sql += " WHERE error IS NULL AND number >= 0"
         number, seconds = self._query(sql)[0]
         return number, seconds
 
     def last_fresh_start(self) -> int:
+        """Return the number of the evaluation at which the strategy last began."""
         return int(self._query("SELECT coalesce(max(first), 0) FROM batches WHERE fresh")[0][0])
 
     def close(self) -> None:
@@ -151,12 +155,12 @@ class Reader:
 
     def _open(self) -> None:
         # An immutable connection makes no side file and recovers no log: safe on another program's database.
-        with self._understanding(), contextlib.closing(self._connect("mode=ro&immutable=1")) as header:
+        with self._reading_errors(), contextlib.closing(self._connect("mode=ro&immutable=1")) as header:
             header.execute("PRAGMA writable_schema = ON")  # accept a file that is shorter than its header says
             if header.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
                 raise UsageError(f"{self.path} is not a metaopt journal; it was left as it is")
         # Only a read-only connection leaves a log unmerged, and only the other kind removes one that it made.
-        with self._understanding():
+        with self._reading_errors():
             self._connection = self._connect("mode=ro" if Path(f"{self.path.resolve()}-wal").exists() else "mode=rw")
         self.version = version = self._query("PRAGMA user_version")[0][0]
         if version > FORMAT:
@@ -164,50 +168,59 @@ class Reader:
                 f"{self.path} is a journal of format {version}, and this release reads up to {FORMAT}; upgrade metaopt"
             )
         if version:  # else its creation was cut short and has just been undone
-            with self._understanding():
+            with self._reading_errors():
                 self.facts = {name: json.loads(value) for name, value in self._query("SELECT * FROM run")}
-                self._dim = len(self.facts["bounds"]["low"])
+                self.dim = len(self.facts["bounds"]["low"])
 
     def _connect(self, options: str) -> sqlite3.Connection:
         return sqlite3.connect(uri(self.path.resolve(), options), timeout=BUSY_TIMEOUT, uri=True)
 
     def _query(self, sql: str, *parameters: Any) -> list[Any]:
         assert self._connection is not None
-        with self._understanding():
+        with self._reading_errors():
             return self._connection.execute(sql, parameters).fetchall()
 
-    def _entry(
-        self,
-        first: int,
-        gradients: int,
-        fresh: int,
-        iteration: int,
-        progress: float,
-        seconds: float,
-        budget: str,
-        points: bytes,
-    ) -> StoredBatch:
-        batch = Batch(_floats(points).reshape(-1, self._dim), first, gradients == 1, aside=gradients == _ASIDE)
-        finished = np.zeros(len(batch.points))
-        found = self._query("SELECT * FROM evaluations WHERE number >= ? AND number < ?", first, first + len(finished))
-        if found:
-            numbers, values, violations, errors, clock, slopes, *blobs = zip(*found, strict=True)
-            rows = [number - first for number in numbers]
-            finished[rows] = clock
-            batch.errors.update((row, error) for row, error in zip(rows, errors, strict=True) if error is not None)
-            measured = None if all(v is None for v in violations) else np.array([v or 0.0 for v in violations])
-            details = {"gradients": np.array([_floats(slope) for slope in slopes])} if gradients == 1 else {}
-            # SQLite stores NaN as NULL, and NumPy reads None as NaN.
-            batch.tell(rows, Outcomes(np.array(values, float), measured, details))
-            for row, blob in zip(rows, *blobs, strict=True) if blobs else ():
-                if blob is not None:
-                    batch.put([row], Outcomes(batch.values[row], None, _details(blob)))
-        return StoredBatch(
-            batch, Conditions(bool(fresh), iteration, progress, seconds, Budget(*json.loads(budget))), finished
+    def _entry(self, row: tuple[Any, ...]) -> StoredBatch:
+        """Return the batch in a row of the table `batches`."""
+        first, kind, fresh, iteration, progress, seconds, budget, points = row
+        batch = Batch(_floats(points).reshape(-1, self.dim), first, with_gradients=kind == 1)
+        batch.is_final = kind == _FINAL
+        state = RunState(
+            budget=Budget(*json.loads(budget)),
+            fresh=bool(fresh),
+            iteration=iteration,
+            progress=progress,
+            seconds=seconds,
         )
+        return StoredBatch(batch, state, self._tell(batch))
+
+    def _tell(self, batch: Batch) -> Array:
+        """Give a batch its stored outcomes, and return the run's clock at each."""
+        finished = np.zeros(len(batch))
+        sql = "SELECT * FROM evaluations WHERE number >= ? AND number < ?"
+        found = self._query(sql, batch.first, batch.first + len(batch))
+        if not found:
+            return finished
+        numbers, values, violations, errors, clock, slopes, *more = zip(*found, strict=True)
+        rows = [number - batch.first for number in numbers]
+        finished[rows] = clock
+        batch.errors.update((row, error) for row, error in zip(rows, errors, strict=True) if error is not None)
+        is_measured = any(violation is not None for violation in violations)
+        outcomes = Outcomes(
+            np.array(values, float),  # SQLite stores NaN as NULL, and NumPy reads None as NaN
+            np.array([violation or 0.0 for violation in violations]) if is_measured else None,
+            {"gradients": np.array([_floats(slope) for slope in slopes])} if batch.with_gradients else {},
+        )
+        batch.tell(rows, outcomes)
+        blobs = more[0] if more else [None] * len(rows)  # format 1 has no details
+        for row, blob in zip(rows, blobs, strict=True):
+            if blob is not None:
+                batch.put([row], Outcomes(batch.values[row], None, _details(blob)))
+        return finished
 
     @contextlib.contextmanager
-    def _understanding(self) -> Iterator[None]:
+    def _reading_errors(self) -> Iterator[None]:
+        """Turn any fault in the file into an error that names it."""
         try:
             yield
         except UsageError:
@@ -227,7 +240,7 @@ def _floats(blob: bytes) -> Array:
 
 
 def _details_blob(details: dict[str, Any]) -> bytes | None:
-    """A line of JSON with the length of each by name, and then all their numbers.
+    """Return a row's details as a line of JSON with the length of each by name, and then all their numbers.
 
     Named outputs stand in the line itself, under "outputs". An array is its shape there, and its numbers come last.
     """
@@ -242,8 +255,10 @@ def _details_blob(details: dict[str, Any]) -> bytes | None:
 
 
 def _details(blob: bytes) -> dict[str, Array]:
+    """Return the details in a blob of `_details_blob`, each as a table of one row."""
     line, _, rest = blob.partition(b"\n")
-    header, numbers = json.loads(line), _floats(rest)
+    header = json.loads(line)
+    numbers = _floats(rest)
     outputs = header.pop("outputs", None)
     shapes = {name: shape for name, shape in (outputs or {}).items() if isinstance(shape, list)}
     arrays = iter(np.split(numbers, np.cumsum([*header.values(), *map(math.prod, shapes.values())], dtype=int)))

@@ -8,7 +8,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from metaopt.plots.picture import BLUE, GREY, ORANGE, Picture
-from metaopt.table import Ledger
+from metaopt.table import EvaluationTable
 from metaopt.toolkit.arrays import Array
 from metaopt.toolkit.fronts import evenly, scaled
 
@@ -16,48 +16,43 @@ _MARGIN = 0.25  # of the front's extent, within which other points are shown
 _MAX_LINES = 150
 
 
-def draw_front(title: str, ledger: Ledger, balanced: Array, nfev: int) -> Figure:
-    legend = ledger.legend
-    front, names = ledger.front()[legend.front_headings].to_numpy(), legend.goals.headings
-    labels = [f"{name} ({'max' if up else 'min'})" for name, up in zip(names, legend.goals.maximize, strict=True)]
-    figure = Picture(
-        figsize={2: (7, 5), 3: (9, 7.5)}.get(len(names), (max(8, len(names)), 5)), dpi=150, layout="constrained"
-    )
+def draw_front(title: str, evaluations: EvaluationTable, balanced: Array, nfev: int) -> Figure:
+    """Return the figure of a run's front, with its `balanced` point marked."""
+    legend = evaluations.legend
+    front = evaluations.front()[legend.front_headings].to_numpy()
+    directions = zip(legend.goals.headings, legend.goals.maximize, strict=True)
+    labels = [f"{name} ({'max' if is_maximised else 'min'})" for name, is_maximised in directions]
+    size = {2: (7, 5), 3: (9, 7.5)}.get(len(labels), (max(8, len(labels)), 5))
+    figure = Picture(figsize=size, dpi=150, layout="constrained")
     if not len(front):
         figure.subplots().text(0.5, 0.5, "no usable, feasible point", ha="center")
-    elif len(names) > 3:
+    elif len(labels) > 3:
         _lines(figure.subplots(), front, balanced, labels)
     else:
-        table = ledger.frame()
-        others = table.loc[table["feasible"], legend.value_headings].to_numpy()
-        others = others[(np.abs(scaled(others, front) - 0.5) <= 0.5 + _MARGIN).all(axis=1)]
-        for at, pair in enumerate(map(list, itertools.combinations(range(len(names)), 2))):
-            axes = figure.add_subplot(2, 2, at + 2) if len(names) == 3 else figure.subplots()
-            axes.plot(
-                *others[:, pair].T,
-                ".",
-                color=GREY,
-                ms=3,
-                alpha=0.5,
-                mew=0,
-                label="other feasible points",
-                rasterized=True,
-            )
-            _points(axes, front[:, pair], balanced[pair], [labels[i] for i in pair])
-        if len(names) == 3:
-            _points(space := figure.add_subplot(2, 2, 1, projection="3d"), front, balanced, labels)
-            space.locator_params(nbins=3)
-            space.view_init(25, 45)
-            space.set_box_aspect(None, zoom=0.85)
+        table = evaluations.frame()
+        _pairs(figure, front, table.loc[table["feasible"], legend.value_headings].to_numpy(), balanced, labels)
     if len(front):
         figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
-    size = 0 if ledger.best is None else len(ledger.best)
-    figure.suptitle(
-        f"{title + ': ' if title else ''}a front of {size:,} points in {nfev:,} evaluations",
-        parse_math=False,
-        wrap=True,
-    )
+    count = 0 if evaluations.best is None else len(evaluations.best)
+    words = f"{title + ': ' if title else ''}a front of {count:,} points in {nfev:,} evaluations"
+    figure.suptitle(words, parse_math=False, wrap=True)
     return figure
+
+
+def _pairs(figure: Figure, front: Array, others: Array, balanced: Array, labels: list[str]) -> None:
+    """Draw each pair of objectives with the other points nearby, and three objectives in space too."""
+    others = others[(np.abs(scaled(others, front) - 0.5) <= 0.5 + _MARGIN).all(axis=1)]
+    style = {"color": GREY, "ms": 3, "alpha": 0.5, "mew": 0, "rasterized": True}
+    for at, pair in enumerate(map(list, itertools.combinations(range(len(labels)), 2))):
+        axes: Any = figure.add_subplot(2, 2, at + 2) if len(labels) == 3 else figure.subplots()
+        axes.plot(*others[:, pair].T, ".", label="other feasible points", **style)
+        _points(axes, front[:, pair], balanced[pair], [labels[i] for i in pair])
+    if len(labels) == 3:
+        space: Any = figure.add_subplot(2, 2, 1, projection="3d")
+        _points(space, front, balanced, labels)
+        space.locator_params(nbins=3)
+        space.view_init(25, 45)
+        space.set_box_aspect(None, zoom=0.85)
 
 
 def _points(axes: Any, front: Array, balanced: Array, labels: list[str]) -> None:
@@ -69,8 +64,9 @@ def _points(axes: Any, front: Array, balanced: Array, labels: list[str]) -> None
 
 
 def _lines(axes: Any, front: Array, balanced: Array, labels: list[str]) -> None:
-    """A line for each point, on axes that each span the front."""
-    places, heights = np.arange(len(labels)), scaled(front)[evenly(front, _MAX_LINES)]
+    """Draw a line for each point, on axes that each span the front."""
+    places = np.arange(len(labels))
+    heights = scaled(front)[evenly(front, _MAX_LINES)]
     lines = [np.column_stack([places, row]) for row in heights]
     axes.add_collection(LineCollection(lines, colors=BLUE, alpha=0.3, linewidths=0.8, label="a point of the front"))
     axes.plot(places, scaled(balanced[None], front)[0], "-*", color=ORANGE, lw=2.5, ms=11, label="the balanced point")

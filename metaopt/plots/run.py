@@ -8,15 +8,19 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from metaopt.plots.picture import BLUE, GREY, ORANGE, Picture
-from metaopt.table import Ledger, Legend
+from metaopt.problem.legend import Legend
+from metaopt.table import EvaluationTable
 from metaopt.toolkit.arrays import Array
 
-_MAX_PANELS, _COLUMNS, _MAX_LABELS, _LABEL_WIDTH = 12, 4, 12, 14
+_MAX_PANELS = 12
+_COLUMNS = 4
+_MAX_LABELS = 12
+_LABEL_WIDTH = 14
 
 
 def draw_run(
     title: str,
-    ledger: Ledger,
+    evaluations: EvaluationTable,
     x: Any,
     fun: float,
     fun_stderr: float | None,
@@ -24,39 +28,59 @@ def draw_run(
     nfev: int,
     njev: int,
 ) -> Figure:
-    table, legend, spent, mean = ledger.frame(), ledger.legend, nfev + njev, None if fun_stderr is None else fun
-    orders, active = {number: items for number, _, items in legend.blocks}, legend.active(ledger.joined()[1])
-    x = [x] if legend.orders and not legend.names and x else x
-    legend = legend.without_orders()
-    best = None if x is None else [*(map(x.get, legend.names or ()) if isinstance(x, Mapping) else x), fun]
-    title = f"{title + ': ' if title else ''}best {fun:.6g} in {nfev:,} evaluations"
-    title += f", of which the dots show the first {len(table):,}" * (len(table) < nfev)
-    count = min(len(legend.whole), _MAX_PANELS)
+    """Return the figure. The arguments after `evaluations` are a result's."""
+    table = evaluations.frame()
+    variables = len(evaluations.legend.headings)
+    count = min(variables, _MAX_PANELS)
     columns = min(max(count, 1), 3 if count in (5, 6, 9) else _COLUMNS)
     rows = math.ceil(count / columns)
     figure = Picture(figsize=(9, 3.4 + 2.2 * rows), dpi=150, layout="constrained")
     grid = figure.add_gridspec(1 + rows, columns, height_ratios=[1.4] + [1] * rows)
-    _convergence(figure.add_subplot(grid[0, :]), history, spent, mean)
-    usable = (table["value"].abs() < 1e300).to_numpy()
-    table, active, first = table[usable], active[usable], None
+    _convergence(figure.add_subplot(grid[0, :]), history, nfev + njev, None if fun_stderr is None else fun)
+    panels: list[Any] = []
     for column in range(count):
-        axes = figure.add_subplot(grid[1 + column // columns, column % columns], sharey=first)
-        first = first or axes
-        is_in_answer = not (legend.names and isinstance(x, Mapping)) or legend.names[column] in x
-        rows_used, answer = table[active[:, column]], best if is_in_answer else None
-        if column in orders:
-            _against_order(axes, rows_used, column, answer)
-        else:
-            _against(axes, rows_used, column, legend, answer)
+        axes = figure.add_subplot(grid[1 + column // columns, column % columns], sharey=panels[0] if panels else None)
         axes.tick_params(labelleft=column % columns == 0)
         axes.set_ylabel("" if column % columns else "value")
-    if first is not None:
-        _scale(first, table["value"].to_numpy())
-        if first.get_legend_handles_labels()[0]:
-            figure.legend(*first.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
-    shown = f" (the first {count} of {len(legend.whole):,} variables)" * (count < len(legend.whole))
-    figure.suptitle(title + shown, parse_math=False, wrap=True)
+        panels.append(axes)
+    if panels:
+        _against_variables(panels, table, evaluations, x, fun)
+        handles, labels = panels[0].get_legend_handles_labels()
+        if handles:
+            figure.legend(handles, labels, loc="outside lower center", ncols=3, frameon=False)
+    words = f"{title + ': ' if title else ''}best {fun:.6g} in {nfev:,} evaluations"
+    if len(table) < nfev:
+        words += f", of which the dots show the first {len(table):,}"
+    if count < variables:
+        words += f" (the first {count} of {variables:,} variables)"
+    figure.suptitle(words, parse_math=False, wrap=True)
     return figure
+
+
+def _against_variables(panels: list[Any], table: Any, evaluations: EvaluationTable, x: Any, fun: float) -> None:
+    """Draw in each panel the usable values against one variable, where that is active."""
+    legend = evaluations.legend
+    usable = (table["value"].abs() < 1e300).to_numpy()
+    active = legend.active(evaluations.history.joined().rows)
+    orders = {block.number for block in legend.blocks}
+    answer = _as_cells(x, fun, legend)
+    for column, axes in enumerate(panels):
+        is_in_answer = not (legend.names and isinstance(x, Mapping)) or legend.names[column] in x
+        shown = table[usable & active[:, column]]
+        if column in orders:
+            _against_order(axes, shown, column, answer if is_in_answer else None)
+        else:
+            _against(axes, shown, column, legend.without_orders(), answer if is_in_answer else None)
+    _scale(panels[0], table["value"].to_numpy()[usable])
+
+
+def _as_cells(x: Any, fun: float, legend: Legend) -> list[Any] | None:
+    """Return the answer as a row of the table: each variable's value, and then its own."""
+    if x is None:
+        return None
+    if isinstance(x, Mapping):
+        return [*map(x.get, legend.names or ()), fun]
+    return [x, fun] if legend.orders else [*x, fun]
 
 
 def _convergence(axes: Any, history: Sequence[tuple[int, float]], spent: int, mean: float | None) -> None:
@@ -74,20 +98,22 @@ def _convergence(axes: Any, history: Sequence[tuple[int, float]], spent: int, me
 
 
 def _against(axes: Any, table: Any, column: int, legend: Legend, best: Any) -> None:
-    x, at = table.iloc[:, column].tolist(), None if best is None else best[column]
-    if options := legend.names and legend.options.get(legend.names[column]):
+    """Draw the values against one variable, and mark the answer, whose cells are `best`."""
+    x = table.iloc[:, column].tolist()
+    at = None if best is None else best[column]
+    options = legend.options.get(legend.names[column]) if legend.names else None
+    if options:
         places = {label: place for place, label in enumerate(dict.fromkeys(map(_label, options)))}
-        x, at = [places.get(_label(one), math.nan) for one in x], places.get(_label(at))
-        labels = [text if len(text) <= _LABEL_WIDTH else text[: _LABEL_WIDTH - 1] + "…" for text in places]
-        step = math.ceil(len(labels) / _MAX_LABELS)
-        turn = {"rotation": 40, "ha": "right"} if sum(map(len, labels)) > 20 else {}
-        axes.set_xticks(range(0, len(labels), step), labels[::step], parse_math=False, **turn)
-        axes.set_xlim(-0.5, len(labels) - 0.5)
+        x = [places.get(_label(one), math.nan) for one in x]
+        at = places.get(_label(at))
+        _name_ticks(axes, list(places))
     elif legend.log[column]:
         axes.set_xscale("log")
     elif legend.whole[column]:
         axes.xaxis.get_major_locator().set_params(integer=True)
-    x, values, feasible = np.array(x, float), table["value"].to_numpy(), table["feasible"].to_numpy()
+    x = np.array(x, float)
+    values = table["value"].to_numpy()
+    feasible = table["feasible"].to_numpy()
     for rows, colour, label in (
         (~feasible, GREY, "infeasible"),
         (feasible, BLUE, "evaluated" if feasible.all() else "feasible"),
@@ -100,9 +126,18 @@ def _against(axes: Any, table: Any, column: int, legend: Legend, best: Any) -> N
     axes.grid(alpha=0.3)
 
 
+def _name_ticks(axes: Any, names: list[str]) -> None:
+    labels = [text if len(text) <= _LABEL_WIDTH else text[: _LABEL_WIDTH - 1] + "…" for text in names]
+    step = math.ceil(len(labels) / _MAX_LABELS)
+    turn = {"rotation": 40, "ha": "right"} if sum(map(len, labels)) > 20 else {}
+    axes.set_xticks(range(0, len(labels), step), labels[::step], parse_math=False, **turn)
+    axes.set_xlim(-0.5, len(labels) - 0.5)
+
+
 def _against_order(axes: Any, table: Any, column: int, best: Any) -> None:
-    """An order has no axis, so it is shown by how far it is from the answer's."""
-    orders, heading = table.iloc[:, column], f"{table.columns[column]}: items placed unlike the answer's"
+    """Draw the values against how far each order is from the answer's, since an order has no axis."""
+    orders = table.iloc[:, column]
+    heading = f"{table.columns[column]}: items placed unlike the answer's"
     answer = [] if best is None else best[column]
     counts = [
         sum(a is not b and not _is_same_label(a, b) for a, b in zip(order, answer, strict=False)) for order in orders
@@ -123,7 +158,7 @@ def _label(option: Any) -> str:
 
 
 def _scale(axes: Any, values: Array) -> None:
-    """Logarithmic where a linear scale would show only the worst values."""
+    """Make the scale logarithmic where a linear scale would show only the worst values."""
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
     if not len(sizes) or sizes.max() <= 20 * sizes.min():
         return
@@ -131,5 +166,7 @@ def _scale(axes: Any, values: Array) -> None:
         axes.set_yscale("log")
     elif values.min() == 0:
         axes.set_yscale("symlog", linthresh=max(sizes.min(), 1e-100 * sizes.max()))
-    elif sizes.max() > 100 * (near := min(-values.min(), abs(values.max())) or sizes.min()):
-        axes.set_yscale("symlog", linthresh=near)
+    else:
+        near = min(-values.min(), abs(values.max())) or sizes.min()
+        if sizes.max() > 100 * near:
+            axes.set_yscale("symlog", linthresh=near)

@@ -1,5 +1,7 @@
 """Points that are out for evaluation."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,7 +9,7 @@ import numpy as np
 
 from metaopt.errors import UsageError
 from metaopt.problem.points import Outcomes, Rows
-from metaopt.toolkit.arrays import Array, Indices
+from metaopt.toolkit.arrays import Array, Indices, Mask
 
 ALL = slice(None)
 
@@ -15,52 +17,51 @@ ALL = slice(None)
 class Batch(Outcomes):
     """Rows in the user's units, and their outcomes so far, with the user's sign. `points` must not be changed."""
 
-    __slots__ = (
-        "after_outputs",
-        "aside",
-        "errors",
-        "first",
-        "later",
-        "listener",
-        "points",
-        "time_is_up",
-        "told",
-        "waiting",
-        "with_gradients",
-        "withheld",
-    )
+    request: Any = None  # what a search asked for with these points
+    is_final = False  # they measure the answer, after the search
+    withheld = 0  # so many of the last waiting rows are past a budget that has shrunk
+    after_outputs = False  # an evaluation before this batch has given named outputs
+    later: Sequence[Batch] = ()  # the other batches that are out, which spare workers may begin
+    time_is_up: Callable[[], bool] | None = None  # in a run with a time limit
+    # Called after each `tell`. Where one is set, outcomes should be told as soon as they are known.
+    listener: Callable[[Batch], None] | None = None
+    _told: Mask | None = None  # None while all rows are alike, which spares most batches an array
 
-    def __init__(self, points: Array, first: int, with_gradients: bool = False, aside: bool = False) -> None:
-        self.aside = aside  # the points count, but no strategy asked for them or gets to see them
-        self.points, self.with_gradients = points, with_gradients
+    def __init__(self, points: Array, first: int, with_gradients: bool = False) -> None:
+        self.points = points
         self.first = first  # how many evaluations the run made before this batch
-        self.waiting = count = len(points)
-        self.withheld = 0  # so many of the last waiting rows are past a budget that has shrunk
-        self.told = np.zeros(count, bool)
-        self.values, self.violations = np.empty(count), None
+        self.with_gradients = with_gradients
+        self.waiting = points.shape[0]  # how many rows have no outcome yet
+        self.values = np.empty(self.waiting)
+        self.violations = None
         self.details = {"gradients": np.zeros(points.shape)} if with_gradients else {}
         self.errors: dict[int, str] = {}
-        self.after_outputs = False  # an evaluation before this batch has given named outputs
-        self.later: Sequence[Batch] = ()  # the other batches that are out, which spare workers may begin
-        self.time_is_up: Callable[[], bool] | None = None  # the driver's clock, in a run with a time limit
-        # Called after each `tell`. Where one is set, outcomes should be told as soon as they are known.
-        self.listener: Callable[[Batch], None] | None = None
+
+    @property
+    def told(self) -> Mask:
+        """The rows that have an outcome."""
+        return np.full(len(self), not self.waiting) if self._told is None else self._told
 
     @property
     def pending(self) -> Indices:
         """The rows that have no outcome yet, and need one."""
-        return (~self.told).nonzero()[0][: self.waiting - self.withheld]
+        rows = np.arange(self.waiting) if self._told is None else (~self._told).nonzero()[0]
+        return rows[: self.waiting - self.withheld]
+
+    @property
+    def has_outcomes(self) -> bool:
+        return bool(self.waiting < len(self))
 
     @property
     def overdue(self) -> bool:
         """Whether the run's time is up, and it has at least one outcome to show."""
-        return self.time_is_up is not None and self.time_is_up() and bool(self.first or self.told.any())
+        return self.time_is_up is not None and self.time_is_up() and (self.first != 0 or self.has_outcomes)
 
     def follows_outputs(self, row: int) -> bool:
-        """Whether an evaluation before this row is known to have given named outputs."""
-        return self.after_outputs or any(
-            isinstance(one, dict) for one in self.details.get("outputs", np.empty((0, 1)))[:row, 0]
-        )
+        """Return whether an evaluation before this row is known to have given named outputs."""
+        if self.after_outputs:
+            return True
+        return "outputs" in self.details and any(isinstance(one, dict) for one in self.details["outputs"][:row, 0])
 
     def tell(self, rows: Rows, outcomes: Outcomes | Any, violations: Any = None) -> None:
         """Record the `Outcomes` of these rows, or their bare values and violations."""
@@ -70,11 +71,20 @@ class Batch(Outcomes):
             raise UsageError("these points need their gradients as well as their values")
         self.put(rows, outcomes)
         if rows is ALL:
-            self.told.fill(True)
+            self._told = None
             self.waiting = 0
         else:
-            self.told[rows] = True
-            self.waiting = len(self.told) - int(np.count_nonzero(self.told))
+            self._told = told = self.told
+            told[rows] = True
+            self.waiting = told.size - int(np.count_nonzero(told))
+        if self.listener is not None:
+            self.listener(self)
+
+    def tell_values(self, values: Array | list[float]) -> None:
+        """Record a bare value for every row. It is `tell` for the usual case, at less cost."""
+        self.values[:] = values
+        self._told = None
+        self.waiting = 0
         if self.listener is not None:
             self.listener(self)
 
@@ -82,3 +92,14 @@ class Batch(Outcomes):
         """Record that a row could not be evaluated. It counts against the budget and ranks last."""
         self.errors[row] = error
         self.tell([row], np.nan)
+
+    def reopen_failures(self) -> None:
+        """Let the rows that failed, and no others, wait for an outcome."""
+        self._told = np.ones(len(self), bool)
+        self._told[list(self.errors)] = False
+        self.waiting = len(self.errors)
+        self.errors = {}
+
+    def evaluated(self) -> tuple[Array, Outcomes]:
+        """Return the rows that have an outcome, and those outcomes."""
+        return (self.points[self.told], self[self.told]) if self.waiting else (self.points, self)

@@ -1,5 +1,7 @@
 """The box that operators search, and the ways to bring a point back into it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from metaopt.problem.branches import Branches
@@ -29,49 +31,68 @@ class Box:
         branches: Branches | None = None,
     ) -> None:
         self.limits = limits or self
-        self.low, self.high, self.width = read_only(low), read_only(high), read_only(high - low)
+        self.dim = len(low)
+        self.low = read_only(low)
+        self.high = read_only(high)
+        self.width = read_only(high - low)
         self.centre = read_only(low + self.width / 2)
         self.integer = integer
-        self.unordered: Mask = (
-            limits.unordered if limits else np.zeros(len(low), bool) if unordered is None else unordered
-        )
-        self.permutations: tuple[slice, ...] = limits.permutations if limits else permutations
-        self.keys: Mask = np.zeros(len(low), bool)
-        for columns in self.permutations:
+        if limits is not None:  # a region has the variables of the box around it
+            unordered, permutations, branches = limits.unordered, limits.permutations, limits.branches
+        self.unordered: Mask = np.zeros(self.dim, bool) if unordered is None else unordered
+        self.permutations: tuple[slice, ...] = permutations
+        self.branches: Branches | None = branches
+        self.keys: Mask = np.zeros(self.dim, bool)
+        for columns in permutations:
             self.keys[columns] = True
-        self.has_discrete = bool(self.permutations or integer.any())
-        self.branches: Branches | None = limits.branches if limits else branches
-        self.dim = len(low)
+        self.has_discrete = bool(permutations or integer.any())
         # NumPy is several times faster against a scalar than against a row that it must broadcast.
-        cube = self.dim > 0 and np.ptp(low) == 0 and np.ptp(high) == 0
-        self._low: Array | float = float(low[0]) if cube else low
-        self._high: Array | float = float(high[0]) if cube else high
-        self.scale: Array | float = float(self.width[0]) if cube else self.width  # the width, at its fastest
+        is_cube = self.dim > 0 and np.ptp(low) == 0 and np.ptp(high) == 0
+        self._is_cube = is_cube
+        self._low: Array | float = float(low[0]) if is_cube else low
+        self._high: Array | float = float(high[0]) if is_cube else high
+        self.scale: Array | float = float(self.width[0]) if is_cube else self.width  # the width, at its fastest
 
     def sample(self, rng: np.random.Generator, count: int) -> Array:
-        """`count` points, uniform in the box."""
+        """Return `count` points, uniform in the box."""
         points = rng.random((count, self.dim))
         points *= self.scale
         points += self._low
         return points
 
     def active(self, x: Array) -> Mask:
-        """The coordinates of a point, or of several, that make a difference: all but those of inactive variables."""
+        """Return which coordinates of a point, or of several, make a difference: all but inactive variables'."""
         return np.ones(x.shape, bool) if self.branches is None else self.branches.active(x)
 
     def clip(self, x: Array) -> Array:
-        """A copy of `x` with each coordinate at the nearest place within the limits; NaN goes to the low end."""
+        """Return a copy of `x` with each coordinate at the nearest place within the limits; NaN goes to the low end."""
         return clamp(np.array(x, float), self.limits._low, self.limits._high)
 
-    def repair(self, x: Array, boundary: str, rng: np.random.Generator, in_place: bool = False) -> Array:
-        """`x` within the limits and free of NaN. Coordinates that were inside are unchanged."""
-        x, limits = x if in_place else x.copy(), self.limits
-        if boundary != "clip":
-            rows, columns = np.nonzero(~((x >= limits._low) & (x <= limits._high)))
-            if boundary == "reflect":
-                low, width = limits.low[columns], limits.width[columns]
-                with np.errstate(all="ignore"):
-                    x[rows, columns] = low + (width - np.abs((x[rows, columns] - low) % (2 * width) - width))
-            else:
-                x[rows, columns] = self.low[columns] + self.width[columns] * rng.random(len(rows))
-        return clamp(x, limits._low, limits._high)
+    def repairer(self, boundary: str, rng: np.random.Generator) -> Callable[[Array, bool], Array]:
+        """Return a function that brings points within the limits and frees them of NaN, by this boundary rule.
+
+        Coordinates that were inside are unchanged. Its second argument says whether it may work in place.
+        """
+        limits = self.limits
+        low, high = limits._low, limits._high
+
+        def repair(x: Array, in_place: bool) -> Array:
+            if not in_place:
+                x = x.copy()
+            if limits._is_cube and x.size and x.flat[x.argmin()] >= low and x.flat[x.argmax()] <= high:
+                return x  # looking is faster than clamping, and it finds NaN too
+            if boundary != "clip":
+                rows, columns = np.nonzero(~((x >= low) & (x <= high)))
+                if boundary == "reflect":
+                    x[rows, columns] = _reflected(x[rows, columns], limits.low[columns], limits.width[columns])
+                else:
+                    x[rows, columns] = self.low[columns] + self.width[columns] * rng.random(len(rows))
+            return clamp(x, low, high)
+
+        return repair
+
+
+def _reflected(x: Array, low: Array, width: Array) -> Array:
+    with np.errstate(all="ignore"):
+        reflected: Array = low + (width - np.abs((x - low) % (2 * width) - width))
+    return reflected

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.toolkit.arrays import Array, Indices, Mask
+from metaopt.problem.outputs import Outputs
+from metaopt.toolkit.arrays import Array, Indices, Mask, read_only
 
 Rows = Indices | Mask | slice | list[int]
 Details = Mapping[str, Array]
 
-_NONE: Details = {}
-_NO_COLUMNS = np.empty((1, 0))
+_NO_DETAILS: Details = {}
 
 
 class Outcomes:
-    """A row for each point. `violations` is None where no constraint was measured.
+    """What evaluating gave, with a row for each point. `violations` is None where no constraint was measured.
 
     `details` holds any further tables by name, such as `gradients`. They travel with the rows, through workers,
     slices and joins, and are NaN for a row that lacks them. That of the named `outputs` has one column, of dicts.
@@ -26,15 +26,17 @@ class Outcomes:
     __slots__ = ("details", "values", "violations")
     __iter__ = None  # or `*outcomes` would pass its rows off as its columns
 
-    def __init__(self, values: Array, violations: Array | None = None, details: Details = _NONE) -> None:
-        self.values, self.violations, self.details = values, violations, details
+    def __init__(self, values: Array, violations: Array | None = None, details: Details = _NO_DETAILS) -> None:
+        self.values = values
+        self.violations = violations
+        self.details = details
 
     def __len__(self) -> int:
-        return len(self.values)
+        return self.values.size
 
     def __getitem__(self, rows: Rows) -> Outcomes:
         violations = None if self.violations is None else self.violations[rows]
-        return Outcomes(self.values[rows], violations, self._details(rows))
+        return Outcomes(self.values[rows], violations, self._details_of(rows))
 
     def put(self, rows: Rows, other: Outcomes) -> None:
         """Overwrite these rows, and gain the columns that only `other` has."""
@@ -43,16 +45,23 @@ class Outcomes:
             if self.violations is None:
                 self.violations = np.zeros(len(self))
             self.violations[rows] = other.violations
-        for name, column in other.details.items() if other.details else ():
-            held, width = self.details.get(name, _NO_COLUMNS), column.shape[1]
-            if name not in self.details or held.shape[1] < width:
-                kind = object if column.dtype == object else float
-                self.details = {**self.details, name: np.full((len(self), width), np.nan, kind)}
-                self.details[name][:, : held.shape[1]] = held
-            self.details[name][rows, :width] = column
+        if other.details:
+            for name, table in other.details.items():
+                self._table_like(name, table)[rows, : table.shape[1]] = table
 
-    def _details(self, rows: Rows) -> Details:
-        return self.details and {name: column[rows] for name, column in self.details.items()}
+    def _table_like(self, name: str, other: Array) -> Array:
+        """Return the table of this name, made or widened so that rows of `other` fit in it."""
+        held = self.details.get(name)
+        if held is not None and held.shape[1] >= other.shape[1]:
+            return held
+        table: Array = np.full((len(self), other.shape[1]), np.nan, object if other.dtype == object else float)
+        if held is not None:
+            table[:, : held.shape[1]] = held
+        self.details = {**self.details, name: table}
+        return table
+
+    def _details_of(self, rows: Rows) -> Details:
+        return self.details and {name: table[rows] for name, table in self.details.items()}
 
 
 class Point(NamedTuple):
@@ -65,10 +74,10 @@ class Point(NamedTuple):
     @property
     def details(self) -> Details:
         """Its row of each further table, where the engine still has it."""
-        return getattr(self, "_details", _NONE)
+        return getattr(self, "_details", _NO_DETAILS)
 
 
-class _Detailed(Point):
+class _PointWithDetails(Point):
     """A subclass, so that a point stays three things and can have an attribute."""
 
 
@@ -81,19 +90,36 @@ class Points(Outcomes):
     __slots__ = ("x",)
     violations: Array
 
-    def __init__(self, x: Array, values: Array, violations: Array, details: Details = _NONE) -> None:
-        self.x, self.values, self.violations, self.details = x, values, violations, details
+    def __init__(self, x: Array, values: Array, violations: Array, details: Details = _NO_DETAILS) -> None:
+        self.x = x
+        self.values = values
+        self.violations = violations
+        self.details = details
 
     def __getitem__(self, rows: Rows) -> Points:
-        return Points(self.x[rows], self.values[rows], self.violations[rows], self._details(rows))
+        return Points(self.x[rows], self.values[rows], self.violations[rows], self._details_of(rows))
 
     def point(self, row: Any) -> Point:
-        """A copy of one row."""
-        kind = _Detailed if self.details else Point
-        point = kind(self.x[row].copy(), self.values.item(row), self.violations.item(row))
+        """Return a copy of one row."""
+        kind = _PointWithDetails if self.details else Point
+        point = kind(self.x[row].copy(), float(self.values[row]), float(self.violations[row]))
         if self.details:
-            vars(point)["_details"] = {name: column[row].copy() for name, column in self.details.items()}
+            vars(point)["_details"] = {name: table[row].copy() for name, table in self.details.items()}
         return point
+
+    def at(self, x: Array) -> Points:
+        """Return the same outcomes at `x`, which holds these points in other coordinates."""
+        return Points(x, self.values, self.violations, self.details)
+
+    def bare(self) -> Points:
+        """Return these points with only the details that decide which is better."""
+        details = {"objectives": self.objectives} if "objectives" in self.details else _NO_DETAILS
+        return Points(self.x, self.values, self.violations, details)
+
+    def read_only(self) -> Points:
+        """Return a view that follows these points but cannot change them."""
+        details = {name: read_only(table) for name, table in self.details.items()}
+        return Points(read_only(self.x), read_only(self.values), read_only(self.violations), details)
 
     @property
     def objectives(self) -> Array:
@@ -112,23 +138,40 @@ class Points(Outcomes):
 
     @staticmethod
     def join(groups: Sequence[Points | Point]) -> Points:
-        """A copy of all these points as one group."""
-        xs, values, violations = zip(*((group.x, *scores(group)) for group in groups), strict=True)
-        joined, first = Points(np.vstack(xs), np.hstack(values), np.hstack(violations)), 0
+        """Return a copy of all these points as one group."""
+        values, violations = zip(*map(scores, groups), strict=True)
+        joined = Points(np.vstack([group.x for group in groups]), np.hstack(values), np.hstack(violations))
+        first = 0
         for group in groups:
             last = first + (len(group) if isinstance(group, Points) else 1)
             if group.details:
-                details = {name: np.atleast_2d(column) for name, column in group.details.items()}
+                details = {name: np.atleast_2d(table) for name, table in group.details.items()}
                 joined.put(slice(first, last), Outcomes(*scores(group), details))
             first = last
         return joined
 
+    @staticmethod
+    def failures(x: Array) -> Points:
+        """Return the points `x` as if none of them had given a value."""
+        return Points(x, np.full(len(x), np.inf), np.full(len(x), np.inf))
+
 
 def scores(points: Points | Point) -> tuple[Any, Any]:
-    """The values and violations of many points, or of one."""
+    """Return the values and violations of many points, or of one."""
     return (points.values, points.violations) if isinstance(points, Points) else (points.value, points.violation)
 
 
-def objectives_of(points: Points) -> Details:
-    """Of their details, those that decide which is better."""
-    return {"objectives": points.objectives} if "objectives" in points.details else _NONE
+def outputs_in(outcomes: Outcomes) -> list[Outputs]:
+    """Return the named outputs as a dict for each row, or no rows if there are none."""
+    column = outcomes.details.get("outputs")
+    if column is None:
+        return []
+    return [one if isinstance(one, dict) else {} for one in column[:, 0]]
+
+
+def outputs_at(point: Point | None) -> Outputs:
+    """Return the named outputs of one point."""
+    if point is None or "outputs" not in point.details:
+        return {}
+    (outputs,) = point.details["outputs"]
+    return outputs if isinstance(outputs, dict) else {}

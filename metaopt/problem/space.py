@@ -48,7 +48,7 @@ class Space:
         ends = self._transform(scale.closed(self.low, self.high, self.x0), "encode_ends")
         self._lowest = ends[0]
         self.free = (self.low < self.high) & (ends[0] < ends[1])
-        self._is_identity = bool(self.free.all() and not self._transformed)  # search coordinates are rows
+        self.is_identity = bool(self.free.all() and not self._transformed)  # search coordinates are rows
         self.size: float = math.prod(self._per_column("size", float)[self.free].tolist())  # the number of points
 
         low, high = ends + np.outer([-0.5, 0.5], self._discrete)
@@ -161,7 +161,7 @@ class Space:
 
     def decode(self, x: Array) -> Array:
         """Return search coordinates as rows within the bounds. The result may be `x` itself."""
-        if self._is_identity:
+        if self.is_identity:
             return x
         coordinates = np.tile(self._lowest, (len(x), 1))  # of the fixed columns too
         coordinates[:, self.free] = x

@@ -42,18 +42,18 @@ class Strategy(Component):
     """A description of a search. It holds no state, so one object serves any number of runs."""
 
     def __add__(self, other: Strategy) -> Strategy:
-        (mine, population), (theirs, stated) = _joinable(self), _joinable(other)
+        mine, population = _joinable(self)
+        theirs, stated = _joinable(other)
         if population and stated and population != stated:
             raise UsageError(
                 f"stages that + joins share one population, but '{self}' has {population} members and '{other}' "
                 f"has {stated}; give both the same, as in NAME(population={population})"
             )
-        joined, population = Stages(mine + theirs), population or stated
-        return joined if population is None else Part(joined, population=population)
+        joined = Stages(mine + theirs)
+        return Part(joined, population=population or stated) if population or stated else joined
 
     def __rshift__(self, other: Strategy) -> Strategy:
-        sides = [check_strategy(side) for side in (self, other)]
-        return Chain(tuple(p for side in sides for p in (side.parts if isinstance(side, Chain) else [side])))
+        return Chain((*_parts_of(self), *_parts_of(check_strategy(other))))
 
     def __matmul__(self, layer: Operator) -> Strategy:
         if not isinstance(self, Operator | Layered) or not isinstance(layer, Operator):
@@ -61,7 +61,7 @@ class Strategy(Component):
         return Layered((*operators_of(self), layer))
 
     def map(self, change: Callable[[Strategy], Strategy]) -> Strategy:
-        """A copy in which `change` has been applied to each strategy directly inside this one."""
+        """Return a copy in which `change` has been applied to each strategy directly inside this one."""
         changes: dict[str, object] = {}
         for field in attrs.fields(type(self)):
             value = getattr(self, field.name)
@@ -72,21 +72,25 @@ class Strategy(Component):
         return attrs.evolve(self, **changes) if changes else self
 
     def children(self) -> list[Strategy]:
-        """The strategies directly inside this one."""
+        """Return the strategies directly inside this one."""
         values = [getattr(self, field.name) for field in attrs.fields(type(self))]
         flat = [item for value in values for item in (value if isinstance(value, tuple) else [value])]
         return [item for item in flat if isinstance(item, Strategy)]
 
     def walk(self) -> list[Strategy]:
-        """This strategy and all that are inside it, in reading order."""
+        """Return this strategy and all that are inside it, in reading order."""
         return [self, *(inner for child in self.children() for inner in child.walk())]
 
     def resolve(self, brief: Brief) -> Strategy:
-        """The strategy to run. One that picks its form by the problem, as `auto` does, overrides this."""
+        """Return the strategy to run. One that picks its form by the problem, as `auto` does, overrides this."""
         return self.map(lambda inner: inner.resolve(brief))
 
+    def widened(self, brief: Brief) -> Strategy:
+        """Return the form whose batches keep `brief.parallel` workers busy. By default, those inside it are widened."""
+        return self.map(lambda inner: inner.widened(brief))
+
     def population_size(self, dim: int) -> int | None:
-        """The population that it wants: None if it has no wish, 1 if it needs no other members.
+        """Return the population that it wants: None if it has no wish, 1 if it needs no other members.
 
         By default that is the largest wish of the strategies inside it.
         """
@@ -112,8 +116,12 @@ class Operator(Strategy):
             raise UsageError(f"{name} needs a single value, and there are several objectives; write weighted({name})")
         return super().resolve(brief._replace(is_child=True))
 
+    def widened(self, brief: Brief) -> Strategy:
+        """Return itself. An operator that can propose more points at once overrides this."""
+        return self
+
     def without(self, position: int) -> Strategy | None:
-        """For an ablation: a copy that lacks that one of `children()`, or None if it cannot do without."""
+        """Return for an ablation a copy that lacks that one of `children()`, or None if it cannot do without."""
         inner = getattr(self, self.variadic, ())
         if len(inner) < 2 or position >= len(inner):
             return None
@@ -133,6 +141,15 @@ class Layered(Strategy):
     def population_size(self, dim: int) -> int | None:
         return max(operator.population_size(dim) or 0 for operator in self.operators) or None
 
+    def widened(self, brief: Brief) -> Strategy:
+        first, *layers = self.operators
+        wide = first.widened(brief)
+        stages, population = _joinable(wide)
+        if len(stages) > 1:
+            raise UsageError(f"'{first}' widens to several stages, so its layers in '{self}' have no place")
+        layered = Layered((*operators_of(stages[0]), *layers))
+        return Part(layered, population=population) if population else layered
+
 
 @attrs.frozen
 class Stages(Strategy):
@@ -144,9 +161,15 @@ class Stages(Strategy):
     def spec(self) -> str:
         return " + ".join(stage.spec for stage in self.stages)
 
+    def widened(self, brief: Brief) -> Strategy:
+        wide = [_joinable(stage.widened(brief)) for stage in self.stages]
+        joined = Stages(tuple(stage for stages, _ in wide for stage in stages))
+        population = max(population or 0 for _, population in wide)
+        return Part(joined, population=max(population, population_of(joined, brief.dim))) if population else joined
+
 
 def check_strategy(value: Strategy) -> Strategy:
-    """`value` if it is a strategy."""
+    """Return `value` if it is a strategy."""
     if not isinstance(value, Strategy):
         hint = f"; call it: {value.__name__}()" if hasattr(value, "__name__") else ""
         raise UsageError(f"expected a strategy, got {shorten(value)}{hint}")
@@ -169,6 +192,11 @@ class Part(Strategy):
 
     def population_size(self, dim: int) -> int | None:
         return self.population or self.strategy.population_size(dim)
+
+    def widened(self, brief: Brief) -> Strategy:
+        if self.population:
+            return attrs.evolve(self, population=max(self.population, brief.parallel))
+        return super().widened(brief)
 
 
 @attrs.frozen
@@ -202,7 +230,7 @@ def operators_of(stage: Operator | Layered) -> tuple[Operator, ...]:
 
 
 def stages_of(strategy: Strategy) -> tuple[Operator | Layered, ...]:
-    """The stages of a strategy that is one plain iteration."""
+    """Return the stages of a strategy that is one plain iteration."""
     if isinstance(strategy, Stages):
         return strategy.stages
     if isinstance(strategy, Operator | Layered):
@@ -211,17 +239,21 @@ def stages_of(strategy: Strategy) -> tuple[Operator | Layered, ...]:
 
 
 def population_of(strategy: Strategy, dim: int) -> int:
-    """The members of a plain iteration for which none are stated: its operators' largest wish."""
+    """Return the members of a plain iteration for which none are stated: its operators' largest wish."""
     return strategy.population_size(dim) or DEFAULT_POPULATION
 
 
 def proposes(strategy: Strategy) -> bool:
-    """Whether any of its operators has points to offer."""
+    """Return whether any of its operators has points to offer."""
     return any(hasattr(inner, "propose") for inner in strategy.walk())
 
 
+def _parts_of(strategy: Strategy) -> tuple[Strategy, ...]:
+    return strategy.parts if isinstance(strategy, Chain) else (strategy,)
+
+
 def _joinable(strategy: Strategy) -> tuple[tuple[Operator | Layered, ...], int | None]:
-    """The stages that `+` takes from one side, and the population stated there."""
+    """Return the stages that `+` takes from one side, and the population stated there."""
     if isinstance(strategy, Part) and strategy == Part(strategy.strategy, population=strategy.population):
         stages, inner = _joinable(strategy.strategy)
         return stages, strategy.population or inner

@@ -28,7 +28,7 @@ class Child(abc.ABC):
 
     @abc.abstractmethod
     def propose(self) -> Proposal | None:
-        """Its next points, for the operator to return, or None when its turn is over.
+        """Return its next points, for the operator to return, or None when its turn is over.
 
         The engine hands it their outcomes, and asks the operator again for as long as one of its children is busy.
         """
@@ -44,11 +44,11 @@ class Child(abc.ABC):
         """Whether its last proposal still waits for outcomes, as it can only if the operator is `side_by_side`."""
 
     def leaders(self, count: int) -> Points | None:
-        """Its best points, best first, if it has a population of its own."""
+        """Return its best points, best first, if it has a population of its own."""
         return None
 
     def welcome(self, points: Points) -> None:
-        """If it runs side by side, these compete with its worst members at the start of its next turn."""
+        """Let these points compete with its worst members in its next turn, if it runs side by side."""
         raise NotImplementedError("only a child that runs side by side takes points in")
 
     @abc.abstractmethod

@@ -8,18 +8,18 @@ import attrs
 
 
 def name_of(factory: Any) -> str:
-    """What a spec calls a class or function, or the path "module:Name" of one: `NelderMead` is `nelder_mead`."""
+    """Return what a spec calls a class, a function or a path "module:Name": `NelderMead` is `nelder_mead`."""
     name = factory.rpartition(":")[2] if isinstance(factory, str) else factory.__name__
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
 
 
 def write_value(value: object) -> str:
-    """An option's value as a spec writes it."""
+    """Return an option's value as a spec writes it."""
     return value.spec if isinstance(value, Component) else repr(value)
 
 
 def write_call(component: "Component", write: Callable[[Any], str], shows: Callable[[Any, Any], Any]) -> str:
-    """`name(arguments)`, with those options for which `shows(value, default)` holds."""
+    """Return `name(arguments)`, with those options for which `shows(value, default)` holds."""
     arguments: list[str] = []
     for field in attrs.fields(type(component)):
         value = getattr(component, field.name)

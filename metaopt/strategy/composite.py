@@ -4,7 +4,7 @@ import abc
 import math
 from collections.abc import Callable
 from types import SimpleNamespace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -29,11 +29,10 @@ class Leg(NamedTuple):
     growth: float = 1.0  # a factor on the population
     spread: float = 1.0  # a factor on the first step size, which operators read as `run.spread`
     view: View | None = None  # another box to search
-    until_noise: bool = False  # repeat a point now and then, and end the leg once that shows noise
-    # Above 0, a point that was tried before gets its old outcome at no cost. The leg ends once it keeps asking for
-    # more than so many of those for each new one.
-    distinct: float = 0
+    until_noise: bool = False  # short for `around=UntilNoisy`
+    distinct: float = 0  # above 0, short for `around=functools.partial(WithoutRepeats, known_for_new=distinct)`
     goal: Callable[[Array], Array] | None = None  # from a row of several objectives for each point to its single value
+    around: Callable[[Any, Any], Any] | None = None  # a `Wrapper` class, whose search goes around the leg's
 
 
 class LegReport(NamedTuple):
@@ -77,23 +76,31 @@ class Composite(Strategy, abc.ABC):
 
     @abc.abstractmethod
     def next_leg(self, course: Course) -> Leg | None:
-        """The leg to run now, or None to end. Asked at the start, and whenever a leg ends with budget left."""
+        """Return the leg to run now, or None to end. Asked at the start, and whenever a leg ends with budget left."""
 
 
 Sequential = Composite | Part | Chain
 
 
 def next_leg(strategy: Sequential, course: Course) -> Leg | None:
-    """What a composite answers, or the same for `part` and `>>`."""
+    """Return what a composite answers, or the same for `part` and `>>`."""
     if isinstance(strategy, Composite):
         return strategy.next_leg(course)
     if isinstance(strategy, Part):
-        only = Leg(strategy.strategy, evals=strategy.evals, patience=strategy.patience, population=strategy.population)
-        return None if course.legs else only
+        return None if course.legs else leg_of_part(strategy)
     if course.legs == len(strategy.parts):
         return None
-    stated = [share_of(part) for part in strategy.parts]
+    return Leg(strategy.parts[course.legs], until=_end_of_part(strategy, course.legs))
+
+
+def leg_of_part(part: Part) -> Leg:
+    return Leg(part.strategy, evals=part.evals, patience=part.patience, population=part.population)
+
+
+def _end_of_part(chain: Chain, number: int) -> float:
+    """Return the chain's progress at which this part ends. Parts that state no share split what is left."""
+    stated = [share_of(part) for part in chain.parts]
     equal = (1 - sum(share or 0 for share in stated)) / max(stated.count(None), 1)
     shares = [share or equal for share in stated]
     whole = sum(shares) if math.isclose(sum(shares), 1) else 1.0  # rounding must not leave a sliver unspent
-    return Leg(strategy.parts[course.legs], until=sum(shares[: course.legs + 1]) / whole)
+    return sum(shares[: number + 1]) / whole

@@ -33,7 +33,8 @@ class Domain(NamedTuple):
     search: tuple[float, float] | bool = True
 
     def __str__(self) -> str:
-        return (" or ".join(map(str, self.choices)) or str(self.limits)) + (", or None" if self.optional else "")
+        allowed = " or ".join(map(str, self.choices)) if self.choices else str(self.limits)
+        return f"{allowed}, or None" if self.optional else allowed
 
 
 def option(
@@ -76,7 +77,13 @@ def option(
             return value
         return limits.check(field.name, value)
 
-    domain = Domain(limits, (True, False) if is_flag else tuple(choices), optional, schedule, searched)
+    domain = Domain(
+        limits=limits,
+        choices=(True, False) if is_flag else tuple(choices),
+        optional=optional,
+        schedule=schedule,
+        search=searched,
+    )
     converter = attrs.Converter(convert, takes_field=True)
     return attrs.field(default=default, converter=converter, metadata={"domain": domain})
 

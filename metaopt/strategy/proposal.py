@@ -27,6 +27,11 @@ class Proposal(NamedTuple):
     gradients: bool = False
     scratch: bool = False
 
+    @property
+    def rivals(self) -> Indices:
+        """The member that each row of a tied proposal competes with."""
+        return np.arange(len(self.x)) if self.members is None else np.asarray(self.members)
+
 
 class Trial(Points):
     """A proposal after repair and evaluation: `x`, `values`, `violations` and, if asked for, `gradients`."""
@@ -34,8 +39,12 @@ class Trial(Points):
     __slots__ = ("_ranking", "proposal")
 
     def __init__(self, points: Points, proposal: Proposal, ranking: Ranking) -> None:
-        self.x, self.values, self.violations, self.details = points.x, points.values, points.violations, points.details
-        self.proposal, self._ranking = proposal, ranking
+        self.x = points.x
+        self.values = points.values
+        self.violations = points.violations
+        self.details = points.details
+        self.proposal = proposal
+        self._ranking = ranking
 
     @property
     def gradients(self) -> Array | None:

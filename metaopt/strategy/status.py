@@ -1,14 +1,15 @@
-"""What a stopping rule sees, and what it answers."""
+"""What a stopping rule or a watcher sees, and what a stopping rule answers."""
 
 import abc
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple, final
 
 from metaopt.problem.points import Point, Points
 
 
+@final
 class Stop(NamedTuple):
-    """Why a run ended: a short name for `result.stop`, and words for `result.message`."""
+    """Why a run or a search ended: a short name for `result.stop`, and words for `result.message`."""
 
     reason: str
     message: str
@@ -19,17 +20,22 @@ class Status(abc.ABC):
 
     def __init__(self, maximize: bool) -> None:
         self.sign = -1.0 if maximize else 1.0
-        self.signs: Any = 1.0  # of several objectives
-        self.nfev = self.njev = self.nit = self.nfailed = 0
-        self.seconds = self.progress = 0.0
-        self.improved_at = 0  # the iteration that found the best point
+        self.nfev = 0
+        self.njev = 0
+        self.nit = 0
+        self.nfailed = 0
         self.first_error: str | None = None
+        self.seconds = 0.0
+        self.progress = 0.0
         self.noisy = False  # the user has said so, or it has been found
         self.noise: float | None = None  # its deviation, once that has been measured
-        self.is_checking = False  # whether the next evaluations are to show if it is
-        self.usual = math.inf  # under noise, the median of the latest values, with the minimising sign
-        self.reserve = 0  # evaluations that are kept for after the search
         self.latest: Points | None = None  # the values and violations of that batch, with the minimising sign
+        self.latest_iteration = 0  # the one that it belongs to
+
+    @property
+    @abc.abstractmethod
+    def improved_at(self) -> int:
+        """The iteration that found the best point."""
 
     @property
     @abc.abstractmethod
@@ -42,9 +48,9 @@ class Status(abc.ABC):
         """That point's value as the objective gave it."""
 
     @property
+    @abc.abstractmethod
     def front(self) -> Points | None:
         """With several objectives, the feasible points that no other dominates, once there are any."""
-        return None
 
     @property
     def feasible(self) -> bool:

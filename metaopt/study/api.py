@@ -10,7 +10,7 @@ from metaopt.study.result import Study
 from metaopt.study.running.folder import StudyFolder
 from metaopt.study.running.plan import Key, Plan, make_plan
 from metaopt.study.running.record import PROCESS_DIED, RunRecord
-from metaopt.study.running.runner import Runner
+from metaopt.study.running.runner import StudyRunner
 from metaopt.toolkit import check_flag
 from metaopt.toolkit.terminal import progress_bar
 
@@ -63,7 +63,7 @@ def compare(
     check_flag("report", report)
     check_flag("retry_failed", retry_failed)
     check_flag("same_objective", same_objective)
-    runner = Runner(workers, isolate, check_timeout(timeout))
+    runner = StudyRunner(workers, isolate, check_timeout(timeout))
     plan = make_plan(
         strategies,
         problems,
@@ -90,7 +90,7 @@ def compare(
 
 
 def _with_missing_runs(
-    plan: Plan, stored: dict[Key, RunRecord], runner: Runner, timeout: float | None, folder: StudyFolder | None
+    plan: Plan, stored: dict[Key, RunRecord], runner: StudyRunner, timeout: float | None, folder: StudyFolder | None
 ) -> dict[Key, RunRecord]:
     """Do the plan's runs that are not stored, and return all its runs. The folder gets each new one as it ends."""
     records = dict(stored)

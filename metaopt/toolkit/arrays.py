@@ -12,6 +12,7 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 _ALWAYS_FITS = 2**28  # bytes
+_LARGE = 4096  # numbers
 
 
 def require_memory(floats: int, what: str) -> None:
@@ -27,7 +28,7 @@ def require_memory(floats: int, what: str) -> None:
 
 
 def read_only(array: Array) -> Array:
-    """A view that follows `array` but cannot change it."""
+    """Return a view that follows `array` but cannot change it."""
     view = array.view()
     view.flags.writeable = False
     return view
@@ -35,8 +36,8 @@ def read_only(array: Array) -> Array:
 
 def clamp(x: Array, low: Array | float, high: Array | float) -> Array:
     """Bring `x` within the limits in place, with NaN at `low`, and return it."""
-    if type(low) is type(high) is float and x.size and not math.isnan(least := x.item(x.argmin())):
-        # Against one number `clip` is five times as fast as what follows, and looking is faster still.
+    if x.size >= _LARGE and type(low) is type(high) is float and not math.isnan(least := x.item(x.argmin())):
+        # Against one number, `clip` is twice as fast as what follows, and looking is faster still.
         return x if least >= low and x.item(x.argmax()) <= high else x.clip(low, high, x)
     np.fmin(np.fmax(x, low, x), high, x)
     return x

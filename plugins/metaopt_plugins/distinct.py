@@ -1,9 +1,8 @@
-import math
+import functools
 
 import attrs
 
-from metaopt import Brief, Composite, Course, Leg, Strategy, parse_strategy
-from metaopt_plugins.shared.whole_run import refuse_as_child
+from metaopt import Composite, Course, Leg, Strategy, WithoutRepeats, parse_strategy
 from metaopt_plugins.sweep import Sweep
 from metaopt_plugins.uniform import Uniform
 
@@ -22,15 +21,13 @@ class Distinct(Composite):
 
     strategy: Strategy = attrs.field(converter=parse_strategy)
 
-    def resolve(self, brief: Brief) -> Strategy:
-        refuse_as_child(self, brief)
-        return super().resolve(brief)
-
     def next_leg(self, course: Course) -> Leg | None:
         if course.noisy or not course.box.has_discrete:
             return None if course.legs else Leg(self.strategy)
         is_finite = course.size < 2**62
         if not course.legs:  # late in a full space, a search would wade through known points
             most = max(int(course.size) // 2, _ALL_UP_TO) if is_finite else None
-            return Leg(self.strategy, evals=most, distinct=_KNOWN_FOR_NEW)
-        return Leg(Sweep() if is_finite else Uniform(), distinct=math.inf) if course.legs == 1 else None
+            return Leg(
+                self.strategy, evals=most, around=functools.partial(WithoutRepeats, known_for_new=_KNOWN_FOR_NEW)
+            )
+        return Leg(Sweep() if is_finite else Uniform(), around=WithoutRepeats) if course.legs == 1 else None

@@ -3,7 +3,8 @@ import math
 import attrs
 import numpy as np
 
-from metaopt import Operator, Proposal, Run, Trial, hookimpl, option
+from metaopt import Brief, Operator, Proposal, Run, Strategy, Trial, hookimpl, option
+from metaopt_plugins.shared.workers import with_a_member_for_each_worker
 
 
 @attrs.frozen
@@ -19,6 +20,9 @@ class UMDA(Operator):
 
     def population_size(self, dim: int) -> int:
         return 8 + int(4 * math.sqrt(dim))
+
+    def widened(self, brief: Brief) -> Strategy:
+        return with_a_member_for_each_worker(self, brief)
 
     @hookimpl
     def start(self, run: Run) -> None:

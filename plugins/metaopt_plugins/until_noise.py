@@ -1,7 +1,6 @@
 import attrs
 
-from metaopt import Brief, Composite, Course, Leg, Strategy, parse_strategy
-from metaopt_plugins.shared.whole_run import refuse_as_child
+from metaopt import Brief, Composite, Course, Leg, Strategy, UntilNoisy, parse_strategy
 
 
 @attrs.frozen
@@ -16,10 +15,9 @@ class UntilNoise(Composite):
     then: Strategy = attrs.field(converter=parse_strategy, kw_only=True)
 
     def resolve(self, brief: Brief) -> Strategy:
-        refuse_as_child(self, brief)
         return self.strategy.resolve(brief) if brief.noisy is False else super().resolve(brief)
 
     def next_leg(self, course: Course) -> Leg | None:
         if not course.legs:
-            return Leg(self.strategy, until_noise=True)
+            return Leg(self.strategy, around=UntilNoisy)
         return Leg(self.then) if course.legs == 1 and course.noisy else None

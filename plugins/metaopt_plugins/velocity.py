@@ -51,12 +51,11 @@ class Velocity(Operator):
 
     @hookimpl
     def propose(self, run: Run) -> Proposal:
-        w, c1, c2 = run.state.weights
-        w, c1, c2 = run.now(w), run.now(c1), run.now(c2)
+        w, c1, c2, vmax = run.now_all(*run.state.weights, self.vmax)
         if self.constriction:
             chi = constriction_factor(c1 + c2)
             w, c1, c2 = chi * w, chi * c1, chi * c2
-        vmax = math.inf if self.vmax is None else run.now(self.vmax) * run.box.scale
+        vmax = math.inf if vmax is None else vmax * run.box.scale
         rand1, rand2 = run.state.rand1, run.state.rand2  # rand(x, c) is U[0, c) for each coordinate
 
         def move(x: Array, v: Array, pbest: Array, gbest: Array = run.best.x) -> Array:

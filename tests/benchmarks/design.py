@@ -20,7 +20,7 @@ from metaopt.study.design.api import open_search
 from metaopt.study.design.moves import Moves
 from metaopt.study.design.operators import OperatorSet, Role, operator_classes
 from metaopt.study.running.plan import make_plan
-from metaopt.study.running.runner import Runner
+from metaopt.study.running.runner import StudyRunner
 
 WORKERS = 2
 SEEDS = range(1, 6)
@@ -65,7 +65,7 @@ def best_of_random_specs(seed):
     operators = OperatorSet()
     moves = Moves(operators, np.random.default_rng(seed), dim=10, evals=2000)
     drawn = []
-    with open_search(plan, Runner(WORKERS, isolate=False), operators, runs=CHANCE_RUNS, seed=seed) as search:
+    with open_search(plan, StudyRunner(WORKERS, isolate=False), operators, runs=CHANCE_RUNS, seed=seed) as search:
         runner = search.runner
         instances = runner.instances(0, RUNS_EACH)
         auto = search.enter(metaopt.parse_strategy("auto"), "start")

@@ -72,7 +72,7 @@ def test_a_lucky_value_does_not_reach_the_target(seed):
 @pytest.mark.parametrize("seconds", [20, 200, 3000])
 def test_a_time_limit_leaves_time_for_the_estimate(strategy, seconds, monkeypatch):
     calls, fun = [], shaken()
-    monkeypatch.setattr("metaopt.driver.time", SimpleNamespace(monotonic=lambda: float(len(calls))))
+    monkeypatch.setattr("metaopt.runner.time", SimpleNamespace(monotonic=lambda: float(len(calls))))
     options = {"noisy": True, "max_time": seconds, "population": 8 if strategy == "pso" else None, "seed": 0}
     result = minimize(lambda x: calls.append(x) or fun(x), BOX, strategy, **options)
     assert result.fun_stderr is not None

@@ -191,15 +191,44 @@ def test_scipys_tol_ends_a_resumed_run_where_it_ends_an_unbroken_one(tmp_path, s
         assert (result.stop, result.nfev, result.fun) == ("tol", whole.nfev, whole.fun)
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_stored_run_of_each_format_goes_on_exactly(cli, tmp_path, version):
-    """Each file holds the first 12 evaluations of this command. In format 1, Iris started anywhere in its box."""
-    path = shutil.copy(Path(__file__).with_name(f"iris-format-{version}.db"), tmp_path)
-    command = ["solve", "-s", "random", "--population", 4, "--seed", 1, "--max-evals", 20, "--json"]
-    expected = json.loads(cli(*command, "-p", f"fnn-iris(hidden=1, start={50 if version == 1 else 5})").out)
+IRIS = [
+    "solve",
+    "-s",
+    "random",
+    "--population",
+    4,
+    "--seed",
+    1,
+    "--max-evals",
+    20,
+    "--json",
+    "-p",
+    "fnn-iris(hidden=1)",
+]
+
+
+def stored_iris(version, folder):
+    """The first 12 evaluations of `IRIS`. In format 1, Iris started anywhere in its box."""
+    return shutil.copy(Path(__file__).with_name(f"iris-format-{version}.db"), folder)
+
+
+def test_a_stored_run_of_format_2_goes_on_exactly(cli, tmp_path):
+    path, expected = stored_iris(2, tmp_path), json.loads(cli(*IRIS).out)
     for taken in (12, 20):
-        result = json.loads(cli(*command, "-p", "fnn-iris(hidden=1)", "--checkpoint", path).out)
+        result = json.loads(cli(*IRIS, "--checkpoint", path).out)
         assert (result["x"], result["resumed"]) == (expected["x"], taken)
         assert "replay" not in result["message"]
+
+
+def test_a_stored_run_of_format_1_opens_whole_and_goes_on_from_its_best(cli, tmp_path):
+    path = stored_iris(1, tmp_path)
+    before, table = json.loads(cli("show", path, "--json").out), cli("show", path, "--csv", "-").out
+    first, second = (json.loads(cli(*IRIS, "--checkpoint", path).out) for _ in range(2))
+    assert (before["nfev"], first["resumed"], first["nfev"]) == (12, 12, 20)
+    assert first["history"][: len(before["history"])] == before["history"]
+    assert "went on from the best" in first["message"]
+    assert (second["x"], second["resumed"]) == (first["x"], 20)
+    assert "replay" not in second["message"]
+    assert cli("show", path, "--csv", "-").out.startswith(table)
     with contextlib.closing(sqlite3.connect(path)) as connection:
         assert connection.execute("PRAGMA user_version").fetchone() == (2,)

@@ -264,8 +264,6 @@ def test_specs_come_back_as_written(spec):
         ("choose(de, sobol)", "'sobol' proposes no points"),
         ("on(project, best=0.5)", "only wraps"),
         ("de + every(5, levenberg_marquardt)", "needs the residuals"),
-        ("de + every(5, distinct(flips))", "distinct watches"),
-        ("choose(until_noise(de, then=cmaes))", "until_noise watches"),
         ("choose(de, levy, weights=[1, 2], floor=0.5)", "do not go with weights"),
         ("sobol + opposition + de", "'sobol' and 'opposition'"),
         ("sobol @ lhs + de", "'sobol' and 'lhs'"),

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.optimize import LinearConstraint, linear_sum_assignment
 
 from metaopt import Choice, Integer, Real, minimize
-from metaopt.engine import memory
+from metaopt.features import cache
 from metaopt.testing import check_promises
 
 KINDS = [
@@ -65,8 +65,8 @@ def test_no_point_is_paid_for_twice_beside_real_variables():
     assert len(set(seen)) == 1000
 
 
-def test_a_full_memory_forgets_and_goes_on(monkeypatch):
-    monkeypatch.setattr(memory, "MAX_POINTS", 50)
+def test_a_full_cache_forgets_and_goes_on(monkeypatch):
+    monkeypatch.setattr(cache, "MAX_POINTS", 50)
     result, seen = tried(rugged, dict.fromkeys("ab", Integer(0, 19)), max_evals=390, noisy=False, seed=0)
     assert len(set(seen)) < result.nfev == 390
 

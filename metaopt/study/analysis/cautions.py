@@ -7,7 +7,7 @@ from typing import NamedTuple
 from metaopt.study.analysis.sample import Sample
 from metaopt.study.analysis.standings import Analysis
 from metaopt.study.running.counted_objective import MARGIN
-from metaopt.study.running.plan import Entry
+from metaopt.study.running.plan import StudyEntry
 from metaopt.study.wording import counted, listing, problem_listing, short_listing
 
 _CAUSE_IN_FULL = 300  # characters of a failed run's message
@@ -127,7 +127,7 @@ def _infeasible_runs(name: str, samples: dict[str, Sample]) -> _Caution | None:
     )
 
 
-def _saw_a_margin(name: str, entries: dict[str, Entry]) -> _Caution | None:
+def _saw_a_margin(name: str, entries: dict[str, StudyEntry]) -> _Caution | None:
     """Return the caution that an external optimiser was shown tighter constraints, if it was."""
     problems = [problem for problem, entry in entries.items() if entry.has_margin]
     if not problems:
@@ -150,7 +150,7 @@ def _left_the_bounds(name: str, samples: dict[str, Sample]) -> _Caution | None:
     )
 
 
-def _saw_less(name: str, entries: dict[str, Entry]) -> _Caution | None:
+def _saw_less(name: str, entries: dict[str, StudyEntry]) -> _Caution | None:
     """Return the caution that an external optimiser lacked something that the others were offered, if it did."""
     problems = [problem for problem, entry in entries.items() if entry.withheld]
     if not problems:

@@ -16,10 +16,10 @@ from metaopt.study.design.candidate_runner import CandidateRunner
 from metaopt.study.design.folder import SPEC, SUMMARY, VERDICT, DesignFolder
 from metaopt.study.design.operators import OperatorSet, component_classes, operator_classes, refuse_name_clashes
 from metaopt.study.design.result import FOUND, Design
-from metaopt.study.design.search import AUTO, UNTUNED, Search
+from metaopt.study.design.search import AUTO, UNTUNED, DesignSearch
 from metaopt.study.names import named_items
 from metaopt.study.running.plan import MAX_RUNS, Plan, make_plan
-from metaopt.study.running.runner import Runner
+from metaopt.study.running.runner import StudyRunner
 from metaopt.toolkit import check_flag, check_integer
 from metaopt.toolkit.terminal import progress_bar
 
@@ -73,7 +73,7 @@ def design(
     timeout = check_timeout(timeout)
     if tune is not None and operators is not None:
         raise UsageError("give operators or tune, not both: tune keeps the operators of its spec")
-    runner = Runner(workers, isolate)
+    runner = StudyRunner(workers, isolate)
     problems = named_items("problem", problems)  # as a list, since they are read again for the verdict
     tuned = None if tune is None else parse_strategy(tune)
     starts = {AUTO: AUTO} if tuned is None else {AUTO: AUTO, UNTUNED: tuned}
@@ -131,7 +131,7 @@ def design(
 @contextlib.contextmanager
 def open_search(
     plan: Plan,
-    runner: Runner,
+    runner: StudyRunner,
     operators: OperatorSet,
     *,
     runs: int,
@@ -139,12 +139,12 @@ def open_search(
     tuned: Strategy | None = None,
     timeout: float | None = None,
     folder: DesignFolder | None = None,
-) -> Iterator[Search]:
+) -> Iterator[DesignSearch]:
     """Yield a search with its workers and its progress bar. However it ends, the folder gets the log."""
     classes = _third_party_classes(operators, tuned)
     candidate_runner = CandidateRunner(plan, runner, classes=classes, runs=runs, timeout=timeout, folder=folder)
     with contextlib.closing(candidate_runner):
-        search = Search(candidate_runner, operators, seed, tuned)
+        search = DesignSearch(candidate_runner, operators, seed, tuned)
         try:
             with progress_bar(runs, caption=search) as show_progress:
                 candidate_runner.show_progress = show_progress

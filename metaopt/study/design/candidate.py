@@ -8,7 +8,7 @@ import attrs
 
 from metaopt.strategy.algebra import Strategy
 from metaopt.study.design.trees import complexity
-from metaopt.study.design.trial import Trial
+from metaopt.study.design.trial import DesignTrial
 from metaopt.study.running.rows import Row
 
 
@@ -29,7 +29,7 @@ class Candidate:
     round: int
     origin: str  # the move that made it, or what kind of start it is
     parent: Candidate | None = None
-    trials: dict[Instance, Trial] = attrs.Factory(dict)
+    trials: dict[Instance, DesignTrial] = attrs.Factory(dict)
     fate: str = "dropped"
     detail: str = ""
     spec: str = attrs.Factory(lambda self: self.strategy.spec, takes_self=True)
@@ -49,7 +49,7 @@ class Candidate:
     def evaluations(self) -> int:
         return sum(trial.record.spent for trial in self.trials.values())
 
-    def disqualify(self, trial: Trial) -> None:
+    def disqualify(self, trial: DesignTrial) -> None:
         """Mark it as faulty, because of this trial."""
         self.fate = "too slow" if trial.fault == "too slow" else "crashed"
         self.detail = trial.record.message

@@ -8,23 +8,24 @@ import numpy as np
 
 from metaopt.engine.budget import Budget
 from metaopt.evaluation.choose import MAX_TIMEOUT
+from metaopt.problem.compiled import compile_problem
 from metaopt.strategy.algebra import Strategy
 from metaopt.study.analysis.sample import Sample
 from metaopt.study.design.candidate import Candidate, Instance
 from metaopt.study.design.folder import DesignFolder
-from metaopt.study.design.trial import Trial, TrialFunction
+from metaopt.study.design.trial import DesignTrial, TrialFunction
 from metaopt.study.running.hypervolumes import with_hypervolumes
-from metaopt.study.running.plan import Key, Plan, settings_for
+from metaopt.study.running.plan import Key, Plan, form_of
 from metaopt.study.running.record import PROCESS_DIED, RunRecord
-from metaopt.study.running.runner import Runner, WorkerSession
+from metaopt.study.running.runner import StudyRunner, WorkerSession
 from metaopt.toolkit.arrays import Array
 
 _SLOWER = 10  # a run may take this many times as long as one of a timing reference
 _MIN_LIMIT = 1.0  # seconds
 _GRACE = 10.0  # seconds for imports, before a worker that does not answer is killed
 
-_HUNG = Trial(RunRecord(status="failed", message="it did not answer, and was killed"), "too slow")
-_DIED = Trial(PROCESS_DIED, "died")
+_HUNG = DesignTrial(RunRecord(status="failed", message="it did not answer, and was killed"), "too slow")
+_DIED = DesignTrial(PROCESS_DIED, "died")
 
 
 class CandidateRunner:
@@ -33,7 +34,7 @@ class CandidateRunner:
     def __init__(
         self,
         plan: Plan,
-        runner: Runner,
+        runner: StudyRunner,
         *,
         classes: Iterable[type],
         runs: int,
@@ -51,7 +52,7 @@ class CandidateRunner:
         self._folder = folder
         self._limits: dict[str, float] = {}  # the seconds that a run may take, by problem
         self._longest_reference = 0.0  # seconds, with imports and the building of the problem
-        self._settings = {name: settings_for(one.build(plan.seeds.start)) for name, one in plan.builders.items()}
+        self._problems = {name: compile_problem(one.build(plan.seeds.start)) for name, one in plan.builders.items()}
         self._function = TrialFunction({key.problem: plan.planned(key) for key in plan.runs()}, tuple(classes))
         self._session = WorkerSession(runner, self._function)
 
@@ -77,8 +78,8 @@ class CandidateRunner:
     def forms(self, strategy: Strategy) -> list[Strategy]:
         """Return the form that a strategy takes on each problem. Raises if one refuses it."""
         return [
-            settings._replace(strategy=strategy).resolve(Budget(self.plan.info[name].max_evals, None))
-            for name, settings in self._settings.items()
+            form_of(strategy, problem, Budget(self.plan.info[name].max_evals, None))
+            for name, problem in self._problems.items()
         ]
 
     def cost(self, candidates: Sequence[Candidate], instances: Sequence[Instance]) -> int:
@@ -135,7 +136,7 @@ class CandidateRunner:
         firsts = {one.problem: one for one in reversed(instances) if one.problem not in self._limits}
         return _missing_runs(self.timing_references, list(firsts.values()))
 
-    def _update_limit(self, problem: str, reference: Trial) -> None:
+    def _update_limit(self, problem: str, reference: DesignTrial) -> None:
         """Set a problem's limit to the timeout, or else raise it to what this trial of a timing reference allows."""
         limit = math.inf
         if reference.record.spent:
@@ -157,7 +158,7 @@ class CandidateRunner:
             else:
                 self._count(candidate, instance, stored)
 
-        def on_result(key: tuple[str, str, int], result: Trial | None) -> None:
+        def on_result(key: tuple[str, str, int], result: DesignTrial | None) -> None:
             """Save and count a run that has ended. None is one whose process died."""
             candidate, instance = by_key[key]
             trial = _DIED if result is None else result
@@ -168,7 +169,7 @@ class CandidateRunner:
         deadline = self.deadline(patience * limit for limit in limits.values())
         self._session.run(calls, on_result, timeout=deadline, timed_out=_HUNG)
 
-    def _count(self, candidate: Candidate, instance: Instance, trial: Trial) -> None:
+    def _count(self, candidate: Candidate, instance: Instance, trial: DesignTrial) -> None:
         """Give the candidate its trial, and charge the search one run."""
         candidate.trials[instance] = trial
         self.spent += 1

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import attrs
 
 from metaopt.study.design.candidate import Candidate, Instance
-from metaopt.study.design.trial import Trial
+from metaopt.study.design.trial import DesignTrial
 from metaopt.study.running.digests import release
 from metaopt.study.running.locked_folder import LockedFolder, problem_differences
 from metaopt.study.running.plan import Key, Plan
 from metaopt.study.running.record import RunRecord
 from metaopt.study.running.reuse import Reuse, StoredRun
 from metaopt.study.running.rows import write_csv
-from metaopt.study.running.runner import Runner
+from metaopt.study.running.runner import StudyRunner
 from metaopt.study.wording import counted, problem_listing
 
 FORMAT = 1
@@ -42,7 +42,7 @@ class StoredTrial(NamedTuple):
     """A trial in `search.jsonl`."""
 
     key: TrialKey
-    trial: Trial
+    trial: DesignTrial
     limit: float  # the seconds that it was allowed
 
     def holds_under(self, limit: float) -> bool:
@@ -90,7 +90,7 @@ class DesignFolder(LockedFolder):
             else:
                 yield from problem_differences(problem, there, here)
 
-    def load(self, runner: Runner, same_objective: bool) -> None:
+    def load(self, runner: StudyRunner, same_objective: bool) -> None:
         """Take the folder over, with those of its runs that still hold."""
         for line in self.read_lines(RECORDS, _parse_line):
             if isinstance(line, StoredTrial):
@@ -109,7 +109,7 @@ class DesignFolder(LockedFolder):
             for name in (SPEC, SUMMARY):  # an earlier answer must not pass for this search's
                 (self.path / name).unlink(missing_ok=True)
 
-    def take(self, candidate: Candidate, instance: Instance, limit: float) -> Trial | None:
+    def take(self, candidate: Candidate, instance: Instance, limit: float) -> DesignTrial | None:
         """Return the stored trial, unless there is none or this limit on its time might have ended it otherwise."""
         stored = self._stored.get(self._key(candidate, instance))
         if stored is None or not stored.holds_under(limit):
@@ -117,7 +117,7 @@ class DesignFolder(LockedFolder):
         self._taken += 1
         return stored.trial
 
-    def add(self, candidate: Candidate, instance: Instance, limit: float, trial: Trial) -> None:
+    def add(self, candidate: Candidate, instance: Instance, limit: float, trial: DesignTrial) -> None:
         """Save a trial that has just ended."""
         fields = {
             "limit": None if limit == math.inf else limit,
@@ -165,7 +165,7 @@ class DesignFolder(LockedFolder):
             adopted[key] = stored._replace(key=key)
         self._stored = adopted
 
-    def _find_changed_problems(self, runner: Runner) -> list[str]:
+    def _find_changed_problems(self, runner: StudyRunner) -> list[str]:
         """Return the problems whose stored trials do not hold.
 
         A study's check finds that out: by the code, and by two recorded points on each instance. So one trial on each
@@ -192,6 +192,6 @@ def _parse_line(fields: dict[str, Any]) -> StoredTrial | str:
         return str(fields["changed"])
     return StoredTrial(
         key=TrialKey(*(fields[name] for name in TrialKey._fields)),
-        trial=Trial(RunRecord(**fields["outcome"]), fault=fields["fault"], search_seconds=fields["searching"]),
+        trial=DesignTrial(RunRecord(**fields["outcome"]), fault=fields["fault"], search_seconds=fields["searching"]),
         limit=fields["limit"] or math.inf,
     )

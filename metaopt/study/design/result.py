@@ -12,7 +12,7 @@ from metaopt.study.analysis.statistics import PairTest, pair_tests
 from metaopt.study.analysis.verdict import VERBS
 from metaopt.study.design.candidate import Candidate
 from metaopt.study.design.operators import operator_classes
-from metaopt.study.design.search import AUTO, Search
+from metaopt.study.design.search import AUTO, DesignSearch
 from metaopt.study.result import Study
 from metaopt.study.wording import counted, problem_listing
 
@@ -25,7 +25,7 @@ FOUND = "found"
 class Design:
     """The strategy that a search found, and the held-out study that judges it. `print` gives both."""
 
-    def __init__(self, winner: Candidate, search: Search, study: Study, notes: Sequence[str] = ()) -> None:
+    def __init__(self, winner: Candidate, search: DesignSearch, study: Study, notes: Sequence[str] = ()) -> None:
         self.spec = winner.spec
         self.strategy = winner.strategy
         self.study = study
@@ -123,7 +123,7 @@ class Design:
         return f"It was tested in {runs}. {only} seeds were held out, not instances: other problems may differ."
 
 
-def _notes_on_faults(search: Search) -> Iterator[str]:
+def _notes_on_faults(search: DesignSearch) -> Iterator[str]:
     """Yield a sentence on the candidates that crashed, and one on those that were too slow."""
     for fate, words in {"crashed": "crashed", "too slow": "took too long"}.items():
         faulty = [candidate for candidate in search.candidates.values() if candidate.fate == fate]
@@ -131,7 +131,7 @@ def _notes_on_faults(search: Search) -> Iterator[str]:
             yield f"{counted(len(faulty), 'candidate')} {words}, such as {faulty[0].spec}: {faulty[0].detail}"
 
 
-def _notes_on_unused_operators(search: Search) -> Iterator[str]:
+def _notes_on_unused_operators(search: DesignSearch) -> Iterator[str]:
     """Yield a sentence on each operator that could not be built, and on each third-party one that never ran."""
     for name, why in search.operators.unusable.items():
         yield f"{name} was left out: it {why}."

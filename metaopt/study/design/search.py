@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from metaopt.engine.stage import build_stages
+from metaopt.engine.hooks import build_hooks
 from metaopt.errors import UsageError
 from metaopt.evaluation.failures import EvaluationError, describe
 from metaopt.registry import registry
@@ -38,7 +38,7 @@ _MAX_MISSES = 300  # moves in a row that give nothing new
 _MAX_FAULTS = 3  # of an operator that has never run soundly
 
 
-class Search:
+class DesignSearch:
     """An iterated race among strategies, which is a function of its settings and of its runs' outcomes."""
 
     def __init__(self, runner: CandidateRunner, operators: OperatorSet, seed: int, tuned: Strategy | None) -> None:
@@ -83,7 +83,7 @@ class Search:
             return self.candidates[spec]
         forms = self.runner.forms(strategy)
         for form in forms:
-            build_stages(form)
+            build_hooks(form)
         with registry().including({name_of(kind): kind for kind in component_classes(strategy)}, "the search"):
             if parse_strategy(spec) != strategy or not all(map(proposes, forms)):
                 raise UsageError(f"'{spec}' proposes no points, or is not what its spec builds")

@@ -22,7 +22,7 @@ from metaopt.study.running.record import RunRecord
 Fault = Literal["crashed", "died", "too slow"]
 
 
-class Trial(NamedTuple):
+class DesignTrial(NamedTuple):
     """One run of a candidate on one instance."""
 
     record: RunRecord
@@ -59,9 +59,14 @@ class Stopwatch:
             self.is_problems_fault = True
             raise
 
-    @hookimpl(tryfirst=True)
-    def should_stop(self, status: Status) -> None:
-        """Add the time since the last batch, and raise a `TimeoutError` once the limit is passed."""
+    @hookimpl
+    def on_iteration(self, status: Status) -> None:
+        """Keep the time in iterations that evaluate nothing, too."""
+        self.on_evaluated(status)
+
+    @hookimpl
+    def on_evaluated(self, status: Status) -> None:
+        """Add the time since the last look, and raise a `TimeoutError` once the limit is passed."""
         has_no_usable_value = status.best is None or status.best.value == math.inf
         self.is_problems_fault = status.nfev > 0 and has_no_usable_value
         now = time.monotonic()
@@ -89,7 +94,7 @@ class TrialFunction:
     runs: dict[str, PlannedRun]  # one on each problem, in which a trial replaces the strategy and the seed
     classes: tuple[type, ...]
 
-    def __call__(self, packed: bytes, problem: str, seed: int, limit: float) -> Trial:
+    def __call__(self, packed: bytes, problem: str, seed: int, limit: float) -> DesignTrial:
         """Run a packed strategy on one instance, for at most `limit` seconds."""
         strategy = self._unpack(packed)
         stopwatch = Stopwatch(limit)
@@ -107,7 +112,7 @@ class TrialFunction:
             record = attrs.evolve(record, message=f"not done after {limit:.3g} s")
         elif record.status == "failed" and not stopwatch.is_problems_fault:
             fault = "crashed"
-        return Trial(record, fault, stopwatch.seconds)
+        return DesignTrial(record, fault, stopwatch.seconds)
 
     def pack(self, strategy: Strategy) -> bytes:
         """Return a strategy pickled for the way to a worker. Its classes are there already, and go by their numbers."""

@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
+import attrs
 import numpy as np
 
-from metaopt.engine.books import Books
+from metaopt.assembly import new_status
 from metaopt.errors import UsageError, shorten
 from metaopt.evaluation.serial import Serial
 from metaopt.problem.batch import Batch
-from metaopt.problem.constraints import Constraints
+from metaopt.problem.compiled import compile_problem
 from metaopt.problem.objective import Objective
-from metaopt.problem.space import Space
+from metaopt.problem.points import Points
 from metaopt.problem.statement import Problem
 from metaopt.strategy.status import Status
 from metaopt.toolkit import check_number
@@ -34,14 +35,14 @@ class CountedObjective:
     Points come in search coordinates, as an operator's do, and less is better.
     """
 
-    def __init__(self, problem: Problem, max_evals: int, on_batch: Callable[[Batch, Status], None]) -> None:
-        self.space = Space(problem.bounds, problem.integrality)
-        constraints = Constraints(problem.constraints, self.space, limits=problem.limits)
-        self.constrained = bool(constraints)
+    def __init__(self, problem: Problem, max_evals: int, on_batch: Callable[[Points, Status], None]) -> None:
+        compiled = compile_problem(attrs.evolve(problem, region=None))  # the optimiser gets all of the bounds
+        self.space = compiled.space
+        self.constrained = bool(compiled.constraints)
         self.max_evals = max_evals
-        self.books = Books(bool(problem.maximize), self.constrained)
+        self.status = new_status(compiled.goals, compiled.maximize, self.constrained)
         self.strays = 0  # points outside the box, which were moved onto it
-        self._objective = Objective(problem, constraints)
+        self._objective = Objective(compiled)
         self._on_batch = on_batch
         # A point's value and its constraints cost one evaluation together, so what was not asked for is kept.
         self._unclaimed_values: dict[bytes, float] = {}
@@ -56,7 +57,7 @@ class CountedObjective:
 
     @property
     def is_spent(self) -> bool:
-        return self.books.nfev >= self.max_evals
+        return self.status.nfev >= self.max_evals
 
     def fun(self, given: Any, points: str | None) -> Any:
         """Return the value of a point, or of several. `points` says whether those are rows or columns."""
@@ -138,15 +139,14 @@ class CountedObjective:
         """Evaluate and count as many of the rows as the budget allows. Raises `BudgetSpent` unless that is all."""
         if self.is_spent:
             raise BudgetSpent
-        x = asked[: self.max_evals - self.books.nfev]
+        x = asked[: self.max_evals - self.status.nfev]
         inside, rows_with_nan = self._moved_into_box(x)
-        batch = Batch(self.space.decode(inside), self.books.nfev)
+        batch = Batch(self.space.decode(inside), self.status.nfev)
         for row in rows_with_nan:
             batch.fail(row, "the point had NaN in it")
         if batch.waiting:
             Serial().evaluate(self._objective, batch)
-        self.books.add(batch, 0)
-        self._on_batch(batch, self.books)
+        self._on_batch(self.status.record(batch), self.status)
         if len(x) < len(asked):
             raise BudgetSpent
         return batch
@@ -164,7 +164,7 @@ class CountedObjective:
 
     def _values(self, batch: Batch) -> Array:
         """Return a batch's values with the minimising sign, and infinity in place of NaN."""
-        values: Array = np.fmin(self.books.sign * batch.values, np.inf)
+        values: Array = np.fmin(self.status.sign * batch.values, np.inf)
         return values
 
     def _constraint_values(self, batch: Batch) -> Array:

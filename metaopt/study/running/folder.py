@@ -18,7 +18,7 @@ from metaopt.study.running.plan import Key, Plan
 from metaopt.study.running.record import RunRecord
 from metaopt.study.running.reuse import Reuse, StoredRun
 from metaopt.study.running.rows import RUN_COLUMNS, run_rows, write_csv
-from metaopt.study.running.runner import Runner
+from metaopt.study.running.runner import StudyRunner
 from metaopt.study.wording import counted, listing, problem_listing
 
 FORMAT = 3
@@ -59,7 +59,7 @@ class StudyFolder(LockedFolder):
         finally:
             super().__exit__(error_type)
 
-    def load(self, runner: Runner, same_objective: bool, retry_failed: bool) -> dict[Key, RunRecord]:
+    def load(self, runner: StudyRunner, same_objective: bool, retry_failed: bool) -> dict[Key, RunRecord]:
         """Take the folder over, and return those of its runs that belong to this plan and still hold."""
         reuse = Reuse(self.plan, self._read_runs(), runner, same_objective)
         kept = list(reuse.kept.values())

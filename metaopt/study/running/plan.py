@@ -8,11 +8,12 @@ import attrs
 import numpy as np
 
 from metaopt.engine.budget import EVALS_PER_DIM, Budget
-from metaopt.engine.settings import Settings
 from metaopt.errors import UsageError
+from metaopt.problem.compiled import CompiledProblem, compile_problem
 from metaopt.problem.constraints import Constraints
 from metaopt.problem.space import Space
 from metaopt.problem.statement import Problem
+from metaopt.settings import Settings
 from metaopt.strategy.algebra import Strategy
 from metaopt.study.names import by_unique_name
 from metaopt.study.running.ablation import variants
@@ -70,7 +71,7 @@ class ProblemInfo(NamedTuple):
 
 
 @attrs.frozen(kw_only=True)
-class Entry:
+class StudyEntry:
     """One strategy on one problem."""
 
     strategy: Strategy
@@ -92,7 +93,7 @@ class Plan:
     builders: dict[str, ProblemBuilder]  # by problem, as are the next two
     info: dict[str, ProblemInfo]
     problem_digests: dict[str, str]
-    entries: dict[tuple[str, str], Entry]  # by strategy and problem
+    entries: dict[tuple[str, str], StudyEntry]  # by strategy and problem
     seeds: range
     max_iters: int | None
     ablated: list[str]  # the strategies that are taken apart, if they have parts
@@ -120,7 +121,7 @@ class Plan:
             return None
         return self.target
 
-    def entry(self, key: Key) -> Entry:
+    def entry(self, key: Key) -> StudyEntry:
         return self.entries[key.strategy, key.problem]
 
     def origin(self, key: Key) -> dict[str, str]:
@@ -174,12 +175,12 @@ def make_plan(
     entries = {}
     for problem_name, builder in builders.items():
         problem = builder.build(seed)
-        settings = settings_for(problem)
-        digests[problem_name] = problem_digest(builder, problem, settings.constraints)
-        limits = budget.checked(problem.max_evals or EVALS_PER_DIM * settings.space.dim)
-        info[problem_name] = _problem_info(builder, problem, settings.space, limits)
-        _check_external_optimizers(chosen, problem_name, problem, settings.constraints, limits)
-        for name, entry in _entries(chosen, problem, settings, limits, ablated).items():
+        compiled = compile_problem(problem)
+        digests[problem_name] = problem_digest(builder, problem, compiled.constraints)
+        limits = budget.checked(problem.max_evals or EVALS_PER_DIM * compiled.space.dim)
+        info[problem_name] = _problem_info(builder, problem, compiled.space, limits)
+        _check_external_optimizers(chosen, problem_name, problem, compiled.constraints, limits)
+        for name, entry in _entries(chosen, compiled, limits, ablated).items():
             entries[name, problem_name] = entry
 
     _check_dims_apply(dims, builders, info)
@@ -201,19 +202,9 @@ def make_plan(
     )
 
 
-def settings_for(problem: Problem) -> Settings:
-    """Return the settings of any run on this problem, for a strategy to take its form by."""
-    space = Space(problem.bounds, problem.integrality, region=problem.region)
-    constraints = Constraints(problem.constraints, space, limits=problem.limits)
-    return Settings(
-        space,
-        constraints,
-        Strategy(),
-        problem.has_gradient,
-        has_residuals=problem.residuals,
-        noisy=bool(problem.noisy),
-        goals=problem.goals,
-    )
+def form_of(strategy: Strategy, problem: CompiledProblem, budget: Budget) -> Strategy:
+    """Return the form that a strategy takes in any run of a study on this problem."""
+    return Settings(strategy=strategy, noisy=bool(problem.statement.noisy)).resolve(problem, budget)
 
 
 def _check_external_optimizers(
@@ -257,24 +248,25 @@ def _problem_info(builder: ProblemBuilder, problem: Problem, space: Space, budge
 
 
 def _entries(
-    strategies: dict[str, Strategy], problem: Problem, settings: Settings, budget: Budget, ablated: list[str]
-) -> dict[str, Entry]:
+    strategies: dict[str, Strategy], compiled: CompiledProblem, budget: Budget, ablated: list[str]
+) -> dict[str, StudyEntry]:
     """Return the entries on one problem by name: the strategies, and then the variants of those that are ablated."""
-    forms = {name: settings._replace(strategy=strategy).resolve(budget) for name, strategy in strategies.items()}
-    dim = max(settings.space.box.dim, 1)
+    problem = compiled.statement
+    forms = {name: form_of(strategy, compiled, budget) for name, strategy in strategies.items()}
+    dim = max(compiled.space.box.dim, 1)
 
-    def entry(strategy: Strategy, form: Strategy, hybrid: str | None = None, stage: str | None = None) -> Entry:
+    def entry(strategy: Strategy, form: Strategy, hybrid: str | None = None, stage: str | None = None) -> StudyEntry:
         """Return the entry of a strategy that takes this form on the problem."""
         is_external = isinstance(form, ExternalOptimizer)
         sized = with_populations(form, dim)
-        return Entry(
+        return StudyEntry(
             strategy=strategy,
             spec=form.spec,
             digest=strategy_digest(form),
             full_spec=spec_with_defaults(sized),
             populations=populations(sized),
             withheld=_extras_of(problem) if is_external else [],
-            has_margin=is_external and bool(settings.constraints),
+            has_margin=is_external and bool(compiled.constraints),
             hybrid=hybrid,
             stage=stage,
         )

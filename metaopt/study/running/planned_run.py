@@ -11,8 +11,8 @@ from metaopt.api import solve
 from metaopt.errors import UsageError
 from metaopt.evaluation.failures import describe
 from metaopt.hookspecs import hookimpl
-from metaopt.journal.recheck import Probes
-from metaopt.problem.batch import Batch
+from metaopt.journal.recheck import Probe, Probes
+from metaopt.problem.points import Points
 from metaopt.problem.statement import Problem
 from metaopt.result import Result, plain
 from metaopt.strategy.algebra import Strategy
@@ -21,7 +21,7 @@ from metaopt.study.running.counted_objective import CountedObjective
 from metaopt.study.running.external import ExternalOptimizer
 from metaopt.study.running.external_thread import run_external
 from metaopt.study.running.problems import has_usable_optimum
-from metaopt.study.running.record import FrontHistory, RunRecord, RunStatus
+from metaopt.study.running.record import FrontHistory, RunEnding, RunRecord
 from metaopt.study.wording import counted
 from metaopt.toolkit.arrays import Array
 from metaopt.toolkit.fronts import evenly
@@ -34,20 +34,17 @@ _EARLIER_FRONT_POINTS = 60
 class ProbeRecorder:
     """A plugin that picks a run's probes: the points by which a later call tells whether the objective has changed."""
 
-    def __init__(self) -> None:
-        self.probes = Probes()
-        self.nfev = 0
+    def __init__(self, signs: Array) -> None:
+        self._probes = Probes(signs)
+        self._status: Status | None = None
 
-    @hookimpl(tryfirst=True)
-    def evaluate(self, batch: Batch) -> None:
-        self.batch = batch
+    @hookimpl
+    def on_evaluated(self, points: Points, status: Status) -> None:
+        self._status = status
+        self._probes.note(points, status)
 
-    @hookimpl(tryfirst=True)
-    def should_stop(self, status: Status) -> None:
-        if status.nfev != self.nfev:
-            self.status = status
-            self.nfev = status.nfev
-            self.probes.note(self.batch, status)
+    def pick(self) -> list[Probe]:
+        return [] if self._status is None else self._probes.pick(self._status)
 
 
 class FrontRecorder:
@@ -57,8 +54,8 @@ class FrontRecorder:
         self.seen: FrontHistory = []
         self._next = 0
 
-    @hookimpl(tryfirst=True)
-    def should_stop(self, status: Status) -> None:
+    @hookimpl
+    def on_evaluated(self, status: Status) -> None:
         if status.nfev < self._next:
             return
         front = status.front
@@ -83,8 +80,13 @@ class IterationRecorder:
         self.steps: list[tuple[int, float]] = []
         self._next = 0
 
-    @hookimpl(tryfirst=True)
-    def should_stop(self, status: Status) -> None:
+    @hookimpl
+    def on_evaluated(self, status: Status) -> None:
+        if not self._next:  # the first population is iteration 0
+            self.on_iteration(status)
+
+    @hookimpl
+    def on_iteration(self, status: Status) -> None:
         if status.nit >= self._next:
             self._next = status.nit + self.stride
             has_changed = not self.steps or status.fun != self.steps[-1][1]
@@ -128,7 +130,7 @@ class PlannedRun:
     def _run_strategy(self, problem: Problem) -> RunRecord:
         """Run one of metaopt's strategies."""
         goals = problem.goals
-        probe_recorder = ProbeRecorder()
+        probe_recorder = ProbeRecorder(goals.signs)
         front_recorder = FrontRecorder()
         iteration_recorder = IterationRecorder(self.max_iters or 1)
         recorders: list[object] = [probe_recorder]
@@ -164,7 +166,7 @@ class PlannedRun:
             nit=result.nit,
             seconds=result.seconds,
             history=result.history,
-            probes=probe_recorder.probes.pick(probe_recorder.status) if probe_recorder.nfev else [],
+            probes=probe_recorder.pick(),
             iterations=[*iteration_recorder.steps, (result.nit, fun)] if self.max_iters and result.success else [],
         )
 
@@ -174,33 +176,33 @@ class PlannedRun:
         started = time.monotonic()
         probes = Probes()
         objective = CountedObjective(problem, self.max_evals, on_batch=probes.note)
-        books = objective.books
+        status = objective.status
         try:
             run_external(optimiser, objective, self.seed)
         except BaseException as error:
-            vars(error)["result"] = books  # the counts so far, where a failed `solve` leaves them too
+            vars(error)["result"] = status  # the counts so far, where a failed `solve` leaves them too
             raise
         seconds = time.monotonic() - started
-        spent = counted(books.nfev, "evaluation")
-        if books.best is None or books.best.value == math.inf:
-            return RunRecord(status="failed", message=f"no usable value in {spent}", nfev=books.nfev, seconds=seconds)
-        x = objective.space.present(books.best.x)
+        spent = counted(status.nfev, "evaluation")
+        if status.best is None or status.best.value == math.inf:
+            return RunRecord(status="failed", message=f"no usable value in {spent}", nfev=status.nfev, seconds=seconds)
+        x = objective.space.present(status.best.x)
         record = _answer_record(
             problem,
             message=f"spent the budget of {spent}" if objective.is_spent else f"returned after {spent}",
-            success=books.feasible,
+            success=status.feasible,
             x=x,
-            fun=books.fun,
-            violation=books.best.violation,
+            fun=status.fun,
+            violation=status.best.violation,
             metrics={} if problem.metrics is None else problem.metrics(x.copy()),
         )
         return attrs.evolve(
             record,
-            nfev=books.nfev,
+            nfev=status.nfev,
             strays=objective.strays,
             seconds=seconds,
-            history=books.answer.history,
-            probes=probes.pick(books),
+            history=status.curve.steps,
+            probes=probes.pick(status),
         )
 
 
@@ -216,7 +218,7 @@ def _answer_record(
     """Return the record of a run's answer, still without its counts and curves."""
     minimised = -fun if problem.maximize else fun
     is_usable = minimised < math.inf  # NaN is not
-    status: RunStatus
+    status: RunEnding
     if success:
         status = "ok"
     elif is_usable:

@@ -85,9 +85,6 @@ class ProblemBuilder:
         return self.source(**options)
 
 
-Subject = ProblemBuilder  # the name by which `metaopt.cli.userfile` imports it
-
-
 def is_suite(value: Any) -> bool:
     return isinstance(value, Mapping | list | tuple)
 

@@ -9,7 +9,7 @@ import numpy as np
 from metaopt.journal.recheck import Probe
 from metaopt.toolkit.arrays import Array
 
-RunStatus = Literal["ok", "infeasible", "failed"]
+RunEnding = Literal["ok", "infeasible", "failed"]
 # Pairs of evaluations and the front by then, thinned and with the minimising signs.
 FrontHistory = list[tuple[int, list[list[float]]]]
 
@@ -26,7 +26,7 @@ def _as_probes(rows: Any) -> list[Probe]:
 class RunRecord:
     """How a run ended. A failed one raised, killed its process or found no usable value."""
 
-    status: RunStatus
+    status: RunEnding
     message: str
     fun: float = math.nan
     x: Any = None  # the answer as plain data: a list, or a dict if the variables have names

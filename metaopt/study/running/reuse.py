@@ -18,7 +18,7 @@ from metaopt.errors import UsageError
 from metaopt.evaluation.origin import is_own_module
 from metaopt.evaluation.serial import Serial
 from metaopt.journal.recheck import Finding, Probe, recheck
-from metaopt.problem.constraints import Constraints
+from metaopt.problem.compiled import compile_problem
 from metaopt.problem.objective import Objective
 from metaopt.problem.space import Space
 from metaopt.problem.statement import Problem
@@ -28,7 +28,7 @@ from metaopt.study.running.digests import release
 from metaopt.study.running.external import ExternalOptimizer
 from metaopt.study.running.plan import Key, Plan
 from metaopt.study.running.record import PROCESS_DIED, RunRecord
-from metaopt.study.running.runner import Runner
+from metaopt.study.running.runner import StudyRunner
 
 _CHECKS_PER_MISS = 10  # of so many checks under noise, one may miss by chance
 
@@ -56,7 +56,7 @@ class StoredRun(NamedTuple):
 class Reuse:
     """The stored runs, sorted into those that a plan can take and those that it cannot. Making one does the checks."""
 
-    def __init__(self, plan: Plan, runs: Collection[StoredRun], runner: Runner, same_objective: bool) -> None:
+    def __init__(self, plan: Plan, runs: Collection[StoredRun], runner: StudyRunner, same_objective: bool) -> None:
         self._plan = plan
         self._runner = runner
         self._refuted = _refuted_releases(runs)  # pairs of a problem and a release
@@ -148,7 +148,7 @@ class Reuse:
             if run.record.x is None and run.record.probes and answers_with_best_point:
                 if key.problem not in spaces:
                     problem = self._plan.builders[key.problem].build(key.seed)
-                    spaces[key.problem] = Space(problem.bounds, problem.integrality)
+                    spaces[key.problem] = compile_problem(problem).space
                 x = plain(spaces[key.problem].present(np.array(run.record.probes[0].x)))
                 self.kept[key] = run._replace(record=attrs.evolve(run.record, x=x))
 
@@ -200,8 +200,7 @@ def _same_code(stored: dict[str, str], current: dict[str, str], same_objective: 
 def _recheck(build: Callable[[int], Problem], seed: int, probes: list[Probe]) -> Finding:
     """Build a run's problem, and return whether it still gives the values of these probes."""
     problem = build(seed)
-    space = Space(problem.bounds, problem.integrality)
-    objective = Objective(problem, Constraints(problem.constraints, space, limits=problem.limits))
+    objective = Objective(compile_problem(problem))
     return recheck(probes, functools.partial(Serial(skip=True).evaluate, objective), problem.vectorized)
 
 

@@ -15,7 +15,7 @@ from metaopt.evaluation.workers.pool import Job, Pool
 OnResult = Callable[[Any, Any], None]  # takes a task's key and its result
 
 
-class Runner:
+class StudyRunner:
     """Runs tasks on the workers that the user asked for."""
 
     def __init__(self, workers: Any, isolate: bool, timeout: float | None = None) -> None:
@@ -45,7 +45,7 @@ class Runner:
 class WorkerSession:
     """Workers that hold one function for any number of batches of calls. They start when they are first needed."""
 
-    def __init__(self, runner: Runner, work: Work) -> None:
+    def __init__(self, runner: StudyRunner, work: Work) -> None:
         self._runner = runner
         self._work = work
         self._start_workers = runner.start_workers
@@ -59,7 +59,7 @@ class WorkerSession:
     def run(
         self, calls: Mapping[Any, tuple[Any, ...]], on_result: OnResult, timeout: float | None, timed_out: Any
     ) -> None:
-        """Call the function with each tuple of arguments, and pass on the results as `Runner.run` does.
+        """Call the function with each tuple of arguments, and pass on the results as `StudyRunner.run` does.
 
         `timeout` holds only for workers that can be killed.
         """

@@ -1,5 +1,6 @@
 import functools
 import math
+import statistics
 from typing import cast
 
 import attrs
@@ -78,24 +79,25 @@ class Anneal(Operator):
 
     @hookimpl
     def propose(self, run: Run) -> Proposal:
-        if isinstance(run.state.chains, Rivals) and len(run.population) > 1:  # it has grown
-            run.state.chains = self._chains(run)
-        if (chains := run.state.chains) is not None:
-            return cast(Chains | Rivals, chains).propose(run, self.batch)
-        return Proposal(run.state.moves.draw(run.rng, run.population.x))
+        state = run.state
+        if state.chains is None:
+            return Proposal(state.moves.draw(run.rng, run.population.x), scratch=True)
+        if isinstance(state.chains, Rivals) and len(run.population) > 1:  # it has grown
+            state.chains = self._chains(run)
+        return cast(Chains | Rivals, state.chains).propose(run, self.batch)
 
     @hookimpl
     def update(self, run: Run, trial: Trial) -> bool:
         state, population, ranking = run.state, run.population, run.ranking
+        cooling = run.now(state.cooling)
         if state.chains is not None:
-            state.chains.update(run, trial, run.now(state.cooling))
+            state.chains.update(run, trial, cooling)
             return True
-        taken = ~population.better(population, trial)
-        for row in np.flatnonzero(~taken):
-            member = population.point(row)
-            rise = ranking.heights(trial[row : row + 1], member).item() - ranking.height(member)
-            rule = state.of_violations if member.violation else state.of_values
-            taken[row] = rule.takes(run.rng, rise, run.now(state.cooling))
+        taken = ~ranking.better(population, trial)
+        for row in range(taken.size):
+            if not taken[row]:
+                rule = state.of_violations if population.violations[row] else state.of_values
+                taken[row] = rule.takes(run.rng, ranking.rise(population, trial, row), cooling)
         population.replace(None, trial, taken)
         state.moves.learn(taken)
         return True
@@ -105,16 +107,18 @@ class Metropolis:
     """The rule for taking a worse point. Without a first temperature, it takes one from the rises that it sees."""
 
     def __init__(self, temperature: float | None) -> None:
-        self._is_stated, self._temperature = temperature is not None, temperature or 0.0
+        self._temperature = temperature or 0.0
         self._rises: list[float] = []
+        self._is_learning = temperature is None
 
     def takes(self, rng: np.random.Generator, rise: float, cooling: float) -> bool:
         # A worse point shows no rise if it failed, or if the ranking forgives the violations and goes by value.
         if not 0 < rise < math.inf:
             return False
-        if not self._is_stated and len(self._rises) < _FIRST_RISES:
+        if self._is_learning:
             self._rises.append(rise)
-            self._temperature = float(np.median(self._rises))
+            self._temperature = statistics.median(self._rises)
+            self._is_learning = len(self._rises) < _FIRST_RISES
         return rise < self._temperature * cooling * rng.standard_exponential()  # true with exp(-rise / T), also at 0
 
 
@@ -122,24 +126,38 @@ class AxisMoves:
     """Moves along each axis in turn, with a step for each that follows how many are taken."""
 
     def __init__(self, box: Box) -> None:
-        self._box, self._steps, self._turn = box, box.width.copy(), 0
-        self._tried, self._taken = np.zeros((2, box.dim))
+        self._dim = box.dim
+        self._lows = box.limits.low.tolist()
+        self._highs = box.limits.high.tolist()
+        self._widths = box.width.tolist()
+        self._steps = box.width.tolist()
+        self._tried = [0] * box.dim
+        self._taken = [0] * box.dim
+        self._turn = -1  # the first row moves along this axis, and each further row along the next
 
     def draw(self, rng: np.random.Generator, x: Array) -> Array:
-        rows, limits = np.arange(len(x)), self._box.limits
-        self._axes = axes = (self._turn + rows) % self._box.dim
         self._turn += 1
-        low = np.maximum(x[rows, axes] - self._steps[axes], limits.low[axes])
-        high = np.minimum(x[rows, axes] + self._steps[axes], limits.high[axes])
         moved = x.copy()
-        moved[rows, axes] = low + (high - low) * rng.random(len(x))
+        shares: Array = rng.random((x.shape[0],))
+        for row, share in enumerate(shares):
+            axis = (self._turn + row) % self._dim
+            here, step = float(x[row, axis]), self._steps[axis]
+            low = here - step if here - step > self._lows[axis] else self._lows[axis]
+            high = here + step if here + step < self._highs[axis] else self._highs[axis]
+            moved[row, axis] = low + (high - low) * share
         return moved
 
     def learn(self, taken: Mask) -> None:
-        np.add.at(self._tried, self._axes, 1)
-        np.add.at(self._taken, self._axes, taken)
-        for axis in np.flatnonzero(self._tried >= _TRIES):
-            share = self._taken[axis] / self._tried[axis]
-            factor = (1 + 2 * max(share - 0.6, 0) / 0.4) / (1 + 2 * max(0.4 - share, 0) / 0.4)
-            self._steps[axis] = min(self._steps[axis] * factor, self._box.width[axis])
-            self._tried[axis] = self._taken[axis] = 0
+        for row in range(taken.size):
+            axis = (self._turn + row) % self._dim
+            self._tried[axis] += 1
+            self._taken[axis] += bool(taken[row])
+            is_last_on_axis = row + self._dim >= taken.size
+            if is_last_on_axis and self._tried[axis] >= _TRIES:
+                self._adapt(axis)
+
+    def _adapt(self, axis: int) -> None:
+        share = self._taken[axis] / self._tried[axis]
+        factor = (1 + 2 * max(share - 0.6, 0) / 0.4) / (1 + 2 * max(0.4 - share, 0) / 0.4)
+        self._steps[axis] = min(self._steps[axis] * factor, self._widths[axis])
+        self._tried[axis] = self._taken[axis] = 0

@@ -44,7 +44,7 @@ class Auto(Strategy):
         if brief.is_child:
             return (rough if brief.noisy else exact).resolve(brief)
         if brief.parallel > 1:
-            from metaopt_plugins.auto.parallel import parallel, widened
+            from metaopt_plugins.auto.parallel import parallel
 
-            exact, rough = parallel(plan, exact), widened(plan, rough)
+            exact, rough = parallel(plan, exact), rough.widened(brief)
         return UntilNoise(Distinct(exact) if brief.integers else exact, then=rough).resolve(brief)

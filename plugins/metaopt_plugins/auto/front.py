@@ -2,7 +2,6 @@
 
 from metaopt import Geometric, Part, Strategy
 from metaopt_plugins.anneal import Anneal
-from metaopt_plugins.auto.parallel import widened
 from metaopt_plugins.auto.plan import DENSE_DIM, Plan
 from metaopt_plugins.axes import Axes
 from metaopt_plugins.coordinate import Coordinate
@@ -37,7 +36,7 @@ def front(plan: Plan) -> Strategy:
     spread = Part(_moves(plan) + Grow(final) + rule, population=first)
     if local * per_dim < 2 * (count + 1):  # too few for descents
         return spread
-    descent = _descent(plan) if brief.parallel == 1 else widened(plan, _descent(plan))
+    descent = _descent(plan) if brief.parallel == 1 else _descent(plan).widened(brief)
     descents = Part(Weighted(plan.near(descent), goals=count + 1), share=local)
     return Part(plan.held(GA()), population=looking, share=look) >> descents >> spread
 

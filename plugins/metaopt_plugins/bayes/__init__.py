@@ -1,16 +1,17 @@
 import attrs
 import numpy as np
 
-from metaopt import Array, Mask, Operator, Points, Proposal, Run, Trial, hookimpl, option
+from metaopt import Array, Box, Brief, Mask, Operator, Points, Proposal, Run, Strategy, Trial, hookimpl, option
 from metaopt_plugins.bayes.acquisition import expected_improvement, pick_batch
 from metaopt_plugins.bayes.focus import pick_focus
 from metaopt_plugins.bayes.gaussian_process import GaussianProcess, fit, prior_theta
 from metaopt_plugins.bayes.model_data import Features, ranks, warp
 from metaopt_plugins.bayes.tried import Tried
 from metaopt_plugins.shared.designs import latin_hypercube
+from metaopt_plugins.shared.workers import with_a_member_for_each_worker
 
 _MAX_FLOATS = 500_000  # in the model's points, and in a round of candidates
-MAX_BATCH = 64
+_MAX_BATCH = 64
 _MAX_EARLIER = 1000
 _BATCH_GROWTH = 40  # evaluations for each further point of the default batch
 _FIRST_FIT, _REFIT = 12, 2  # steps
@@ -31,16 +32,19 @@ class Bayes(Operator):
     Gaussian process. Iterations take turns: the greatest EI anywhere; among moves of the best point along
     few axes; and among those with s tripled, in case the model is too sure. The model holds up to `memory`
     points, the best and the latest, and fits their ranks under constraints. `batch` points are proposed
-    at a time; by default one, and one more for each 40 evaluations. It proposes no point that it has seen,
-    and converges when none is left. After a warm start the model holds all earlier points too, up to 1,000.
+    at a time; by default one, and one more for each 40 evaluations. It starts from all evaluations of the run so
+    far, proposes none of them again, and converges when no point is left. A warm start makes room for up to 1,000.
     """
 
     needs_value = True
-    batch: int | None = option(None, at_least=1, at_most=MAX_BATCH, integer=True, schedule=False, search=False)
+    batch: int | None = option(None, at_least=1, at_most=_MAX_BATCH, integer=True, schedule=False, search=False)
     memory: int = option(160, at_least=10, at_most=2000, integer=True, schedule=False, search=(40, 300))
 
     def population_size(self, dim: int) -> int:
         return min(dim + 6, 20)
+
+    def widened(self, brief: Brief) -> Strategy:
+        return with_a_member_for_each_worker(attrs.evolve(self, batch=min(brief.parallel, _MAX_BATCH)), brief)
 
     @hookimpl
     def populate(self, run: Run, size: int) -> Array:
@@ -60,9 +64,9 @@ class Bayes(Operator):
         state.tried, state.features = Tried(run.box, run.rng), Features(run.box, usual_dim)
         state.data, state.seen = run.population[:0], 0
         state.prior, state.thetas = prior_theta(state.features.lengths), {}
-        earlier = run.earlier or state.data
-        state.memory = max(self.memory, min(len(earlier) + self.memory // 2, _MAX_EARLIER))
-        self._learn(run, earlier)
+        warm = len(run.earlier or ())
+        state.memory = max(self.memory, min(warm + self.memory // 2, _MAX_EARLIER))
+        self._learn(run, _apart_from(run.history, run.population, run.box))
         state.seen = 0
         self._learn(run, run.population)
 
@@ -70,7 +74,7 @@ class Bayes(Operator):
     def propose(self, run: Run) -> Proposal | None:
         state = run.state
         self._learn(run, Points.join([run.best, run.population]))  # what other stages have found
-        count = self.batch or min(1 + state.seen // _BATCH_GROWTH, MAX_BATCH)
+        count = self.batch or min(1 + state.seen // _BATCH_GROWTH, _MAX_BATCH)
         anywhere = state.tried.sample(max(_affordable(run, _CANDIDATES // 2), 2 * count))
         run.converged = not len(anywhere)
         if run.converged:
@@ -119,6 +123,17 @@ class Bayes(Operator):
             priority[run.population.order(data)[: room // 2]] = len(data)
             data = data[np.sort(priority.argsort()[-room:])]
         state.data = data
+
+
+def _apart_from(points: Points, members: Points, box: Box) -> Points:
+    """The points that are no members. The history has a member's real coordinates only up to rounding."""
+    is_member = np.zeros(len(points), bool)
+    slack = np.where(box.integer, 0.5, 1e-9 * box.width)
+    for member in map(members.point, range(len(members))):
+        rows = np.flatnonzero(points.values == member.value)
+        counts = box.active(member.x) & ~box.keys
+        is_member[rows] |= (np.abs(points.x[rows] - member.x) <= slack)[:, counts].all(axis=1)
+    return points[~is_member]
 
 
 def _affordable(run: Run, rows: int) -> int:

@@ -3,12 +3,13 @@ import math
 import attrs
 import numpy as np
 
-from metaopt import Array, Operator, Point, Points, Proposal, Run, Trial, hookimpl, option
+from metaopt import Array, Brief, Operator, Point, Points, Proposal, Run, Strategy, Trial, hookimpl, option
 from metaopt.toolkit import require_memory
 from metaopt_plugins.cmaes.average import Average
 from metaopt_plugins.cmaes.distribution import Gaussian, Variant
 from metaopt_plugins.cmaes.mirrors import Mirrors
 from metaopt_plugins.cmaes.stagnation import Stagnation
+from metaopt_plugins.shared.workers import with_a_member_for_each_worker
 
 _FULL_UP_TO = 100  # dimensions
 _MIN_SIZE = 4
@@ -36,6 +37,9 @@ class CMAES(Operator):
 
     def population_size(self, dim: int) -> int:
         return 4 + int(3 * math.log(dim))
+
+    def widened(self, brief: Brief) -> Strategy:
+        return with_a_member_for_each_worker(self, brief)
 
     @hookimpl
     def start(self, run: Run) -> None:

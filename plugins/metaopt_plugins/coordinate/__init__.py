@@ -3,7 +3,7 @@ import math
 import attrs
 import numpy as np
 
-from metaopt import Array, Point, Points, Proposal, Run, Trial, option
+from metaopt import Array, Brief, Point, Points, Proposal, Run, Strategy, Trial, option
 from metaopt_plugins.coordinate.brent_step import BrentStep
 from metaopt_plugins.shared.local_search import LocalSearch
 from metaopt_plugins.shared.probes import Probes
@@ -26,6 +26,9 @@ class Coordinate(LocalSearch):
 
     patience: int = option(40, at_least=1, integer=True, schedule=False, search=(5, 200))
     ahead: bool = option(False)
+
+    def widened(self, brief: Brief) -> Strategy:
+        return attrs.evolve(self, ahead=True)
 
     def begin(self, run: Run, point: Point) -> None:
         state, box = run.state, run.box

@@ -38,6 +38,9 @@ class Flips(LocalSearch):
             )
         return super().resolve(brief)
 
+    def widened(self, brief: Brief) -> Strategy:
+        return attrs.evolve(self, batch=max(self.batch, min(brief.parallel, 4 * brief.dim)))
+
     def begin(self, run: Run, point: Point) -> None:
         state, box = run.state, run.box
         if state.known is None:

@@ -3,7 +3,7 @@ import math
 import attrs
 import numpy as np
 
-from metaopt import Array, Point, Proposal, Run, Trial, option
+from metaopt import Array, Brief, Point, Proposal, Run, Trial, option
 from metaopt_plugins.lbfgs.descent import Descent
 from metaopt_plugins.shared.differences import Differences
 from metaopt_plugins.shared.local_search import LocalSearch
@@ -32,6 +32,13 @@ class LBFGS(LocalSearch):
     memory: int | None = option(None, at_least=1, integer=True, schedule=False, search=(3, 100))
     tol: float = option(1e-12, above=0, schedule=False, search=(1e-14, 0.001))
     batch: int = option(1, at_least=1, integer=True, schedule=False, search=False)
+
+    def widened(self, brief: Brief) -> "LBFGS":
+        """Take the next gradient ahead, once that needs no more than three turns of the workers."""
+        if self.batch > 1 or brief.has_gradient:  # with a gradient, the first step is mostly taken
+            return self
+        ahead = brief.dim - brief.integers + 4
+        return attrs.evolve(self, batch=ahead if 3 * brief.parallel >= ahead else min(brief.parallel, 6))
 
     def begin(self, run: Run, point: Point) -> None:
         state, box = run.state, run.box

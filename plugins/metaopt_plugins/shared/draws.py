@@ -4,7 +4,7 @@ These only scale steps, so 16 bits (uniform) or single precision (normal) is amp
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,17 +41,20 @@ def normal(rng: np.random.Generator, count: int) -> Singles:
 
 def stock(rng: np.random.Generator, draw: Callable[..., Array]) -> Callable[[Array, float], Array]:
     """A function that gives a new factor for each number in `x`, from blocks of `draw(rng, count, setting)`."""
-    arrays: Iterator[Array] = iter(())
+    block: Array = np.empty(0)
+    left = 0  # arrays of the block that have not been given out
     kind: object = None
 
     def factors(x: Array, setting: float) -> Array:
-        nonlocal arrays, kind
+        nonlocal block, left, kind
         is_same = (x.shape, setting) == kind
-        if is_same and (array := next(arrays, None)) is not None:
-            return array
-        count = max(_BLOCK // x.size, 1) if is_same else 1  # a setting on a schedule would waste most of a block
-        arrays, kind = iter(draw(rng, count * x.size, setting).reshape(count, *x.shape)), (x.shape, setting)
-        return next(arrays)
+        if not is_same or not left:
+            left = max(_BLOCK // x.size, 1) if is_same else 1  # a setting on a schedule would waste most of a block
+            block = draw(rng, left * x.size, setting).reshape(left, *x.shape)
+            kind = x.shape, setting
+        left -= 1
+        next_array: Array = block[-1 - left]
+        return next_array
 
     return factors
 

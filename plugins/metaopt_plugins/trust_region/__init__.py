@@ -3,7 +3,7 @@ import math
 import attrs
 import numpy as np
 
-from metaopt import Array, Point, Proposal, Run, Trial, option
+from metaopt import Array, Brief, Point, Proposal, Run, Strategy, Trial, option
 from metaopt.toolkit import require_memory
 from metaopt_plugins.shared.local_search import LocalSearch
 from metaopt_plugins.shared.probes import Probes
@@ -31,6 +31,9 @@ class TrustRegion(LocalSearch):
     radius: float = option(0.25, above=0, at_most=1 / 3, schedule=False, search=(0.01, 0.33))
     tol: float = option(1e-10, above=0, schedule=False, search=(1e-12, 0.01))
     batch: int = option(1, at_least=1, integer=True, schedule=False, search=False)
+
+    def widened(self, brief: Brief) -> Strategy:
+        return attrs.evolve(self, batch=max(self.batch, min(brief.parallel, 8 * brief.dim)))
 
     def begin(self, run: Run, point: Point) -> None:
         state, box = run.state, run.box

@@ -1,0 +1,169 @@
+"""Putting a run together: the engine's searches, inside the features that this run uses and no others."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from metaopt.engine.archive import Archive
+from metaopt.engine.budget import Allowance, Budget
+from metaopt.engine.children import HostStage, RunningChild
+from metaopt.engine.context import Context, Start
+from metaopt.engine.coordinates import Coordinates, InView
+from metaopt.engine.history import History
+from metaopt.engine.hooks import Hooks, build_hooks
+from metaopt.engine.limit import Limited
+from metaopt.engine.loop import Engine
+from metaopt.engine.members import MemberChild
+from metaopt.engine.part import PopulationSearch
+from metaopt.engine.root import RootSearch
+from metaopt.engine.search import Search
+from metaopt.engine.selection import Selection
+from metaopt.engine.separate import SeparateChild
+from metaopt.engine.sequence import SequenceSearch, start_run
+from metaopt.engine.stages import RunningStage, StageLoop
+from metaopt.engine.status import RunStatus
+from metaopt.engine.weights import Weights
+from metaopt.errors import UsageError, shorten
+from metaopt.problem.batch import Batch
+from metaopt.problem.compiled import CompiledProblem
+from metaopt.problem.goals import Goals
+from metaopt.settings import Settings
+from metaopt.strategy.algebra import Layered, Operator, Stages, Strategy, operators_of, stages_of
+from metaopt.strategy.composite import Leg, Sequential
+
+
+class FeatureBuilder:
+    """Turns the descriptions in one strategy into searches and stages."""
+
+    def __init__(self, strategy: Strategy) -> None:
+        self._hooks = build_hooks(strategy)
+
+    def search(self, leg: Leg, context: Context) -> Search:
+        """Return a leg's basic search inside its wrappers, which are listed from the inside out."""
+        start = self._basic_search(leg.strategy)
+        if leg.view is not None:
+            start = functools.partial(InView, start, view=leg.view)
+        if leg.goal is not None and context.selection.ranking.is_partial:
+            from metaopt.features.fronts.selection import UnderGoal
+
+            start = functools.partial(UnderGoal, start, goal=leg.goal)
+        if leg.distinct:
+            from metaopt.features.cache import WithoutRepeats
+
+            start = functools.partial(WithoutRepeats, start, known_for_new=leg.distinct)
+        if leg.until_noise:
+            from metaopt.features.noise.check import UntilNoisy
+
+            start = functools.partial(UntilNoisy, start)
+        if leg.around is not None:
+            start = functools.partial(leg.around, start)
+        return start(context)
+
+    def stage(self, description: Operator | Layered, loop: StageLoop) -> RunningStage:
+        hooks = self._hooks_of(description)
+        if _is_side_by_side(description):
+            from metaopt.features.side_by_side import SideBySideStage
+
+            return SideBySideStage(hooks, loop)
+        return HostStage(hooks, loop, _child) if hooks.inner else RunningStage(hooks, loop)
+
+    def _basic_search(self, strategy: Strategy) -> Start:
+        if isinstance(strategy, Sequential):
+            return functools.partial(SequenceSearch, strategy)
+        first, *others = stages_of(strategy)
+        kind = PopulationSearch
+        if _is_side_by_side(first) and not others and not self._hooks_of(first).ends_iterations:
+            from metaopt.features.side_by_side import PartWithoutMembers
+
+            kind = PartWithoutMembers
+        return functools.partial(Limited, functools.partial(kind, strategy))
+
+    def _hooks_of(self, description: Operator | Layered) -> Hooks:
+        """Return those that were built at the start, or new ones for a stage that a composite has made since."""
+        return self._hooks.get(id(description)) or Hooks(description)
+
+
+def build_engine(
+    problem: CompiledProblem,
+    settings: Settings,
+    strategy: Strategy,
+    budget: Budget,
+    warm: Batch | None = None,
+    archive: Archive | None = None,
+) -> Engine:
+    """Return the engine at the start of a run. `strategy` has been resolved, and `warm` holds a warm start."""
+    assert settings.seed is not None
+    space = problem.space
+    status = new_status(problem.goals, problem.maximize, bool(problem.constraints), History(space.dim), archive)
+    status.weights = Weights(problem.constraints.tolerance)
+    status.set_budget(budget)
+    has_earlier_points = warm is not None or settings.checkpoint is not None
+    _add_measurements(status, problem, settings, has_earlier_points)
+    context = Context(
+        problem=problem,
+        status=status,
+        rng=np.random.Generator(np.random.SFC64(settings.seed)),
+        builder=FeatureBuilder(strategy),
+        boundary=settings.boundary,
+        allowance=Allowance(status),
+        coordinates=Coordinates(space),
+        selection=status.selection,
+        begins_with_x0=len(space.starts) == 1 and warm is None,
+    )
+    start: Start = functools.partial(start_run, strategy)
+    starts = space.starts[:0] if context.begins_with_x0 else space.starts
+    if warm is not None:
+        from metaopt.features.warm_start.search import warmed
+
+        start, context, starts = warmed(start, context, warm)
+    if has_earlier_points or len(starts) or not space.box.dim:
+        start = functools.partial(RootSearch, start, starts=starts, seed=settings.seed)
+    return Engine(start(context), status, space)
+
+
+def new_status(
+    goals: Goals, maximize: bool, constrained: bool, history: History | None = None, archive: Any = None
+) -> RunStatus:
+    """Return the status of a run with these objectives, before its first evaluation."""
+    kind: type[Archive] = Archive
+    selection = Selection(maximize, constrained)
+    if goals.several:
+        from metaopt.features.fronts.archive import FrontArchive  # moocore is slow to import
+        from metaopt.features.fronts.selection import FrontSelection
+
+        kind = FrontArchive
+        selection = FrontSelection(goals)
+        archive = FrontArchive() if archive is None else archive
+    if archive is not None and not isinstance(archive, kind):
+        raise UsageError(
+            f"the hook archive must return a metaopt.{kind.__name__} for this problem, got {shorten(archive)}"
+        )
+    return RunStatus(maximize and not goals.several, selection, history, archive)
+
+
+def _add_measurements(
+    status: RunStatus, problem: CompiledProblem, settings: Settings, has_earlier_points: bool
+) -> None:
+    """Give the run what it measures after the search. Noise that is found later takes the place of standard errors."""
+    if problem.has_residuals:
+        from metaopt.features.fits import StandardErrors
+
+        status.measurement = StandardErrors(status, problem.space)
+        status.set_budget(status.budget)
+    may_show_noise = has_earlier_points and settings.noisy is None and not problem.goals.several
+    if settings.noisy or may_show_noise:
+        from metaopt.features.noise.detection import Noise
+
+        noise = status.shared(Noise, status, problem)
+        if settings.noisy:
+            noise.declare()
+
+
+def _child(stage: HostStage, strategy: Strategy) -> RunningChild:
+    kind = MemberChild if isinstance(strategy, Operator | Layered | Stages) else SeparateChild
+    return kind(stage, strategy)
+
+
+def _is_side_by_side(stage: Operator | Layered) -> bool:
+    return any(operator.side_by_side for operator in operators_of(stage))

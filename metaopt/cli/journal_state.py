@@ -1,0 +1,50 @@
+"""The state of the run in a journal, as `metaopt show` prints it."""
+
+from typing import Any
+
+from metaopt.assembly import new_status
+from metaopt.journal.facts import legend_of
+from metaopt.journal.store import Reader
+from metaopt.table import EvaluationTable
+
+
+def state_of(reader: Reader) -> tuple[dict[str, Any], EvaluationTable]:
+    """Return the run's figures, and a table that holds only its front, if it has one."""
+    facts = reader.facts
+    legend = legend_of(facts)
+    status = new_status(legend.goals, facts["maximize"], bool(facts["constraints"]))
+    if (warm := reader.warm_start()) is not None:
+        status.record(warm)
+    pending = 0
+    seconds = facts.get("seconds", 0.0)
+    budget = {}
+    for batch, state, finished in reader.entries():
+        if batch.has_outcomes:
+            status.record(batch, state.iteration)
+        pending += batch.waiting
+        seconds = max(seconds, float(finished.max()))
+        budget = state.budget._asdict()
+    answer = status.answer(has_ended=False)
+    figures = {
+        "problem": facts["problem"],
+        "strategy": facts["resolved"],
+        "seed": facts["seed"],
+        "maximize": facts["maximize"],
+        "x": None if answer.point is None else legend.point(answer.point.x),
+        "fun": answer.fun,
+        "fun_stderr": None,
+        "outputs": answer.outputs,
+        "x_stderr": None,
+        "feasible": status.feasible,
+        "violation": status.ranking.score(answer.point).violation,
+        "nfev": status.nfev,
+        "njev": status.njev,
+        "nfailed": status.nfailed,
+        "first_error": status.first_error,
+        "pending": pending,
+        "history": status.curve.steps,
+        "seconds": seconds,
+        "budget": budget,
+        "ending": facts.get("ending"),
+    }
+    return figures | (facts.get("answer") or {}), EvaluationTable.of(status, legend)

@@ -1,0 +1,39 @@
+"""The history as one search sees it."""
+
+import functools
+
+import numpy as np
+
+from metaopt.engine.context import Context
+from metaopt.problem.points import Points
+from metaopt.strategy.run import PastPoints
+
+
+class HistoryView:
+    """The run's evaluations in a search's coordinates. Each is translated once, when it is first read."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._known: Points | None = None
+        self._pages = 0  # of the history, that are among the known
+
+    @functools.cached_property
+    def warm(self) -> Points | None:
+        """The points of a warm start."""
+        batch = self._context.status.history.warm
+        if batch is None:
+            return None
+        return self._context.seen(self._context.status.selection.points(batch.points, batch)).read_only()
+
+    @property
+    def points(self) -> PastPoints:
+        """All of them, and the points that are out."""
+        status = self._context.status
+        if self._known is None or self._pages < len(status.history.pages):
+            _, rows, outcomes, _ = status.history.joined(self._pages)
+            new = self._context.seen(status.selection.points(rows, outcomes))
+            older = self.warm if self._known is None else self._known
+            self._known = (new if older is None else Points.join([older, new])).read_only()
+            self._pages = len(status.history.pages)
+        pending = np.vstack([np.empty((0, status.history.dim)), *(batch.points for batch in status.out)])
+        return PastPoints(self._known, self._context.coordinates.from_rows(pending))

@@ -1,0 +1,175 @@
+"""The answer under noise: a race among likely points, and then fresh evaluations of the winner."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from metaopt.engine.archive import Answer, Measurement
+from metaopt.engine.status import RunStatus
+from metaopt.problem.batch import Batch
+from metaopt.problem.outputs import mean_outputs
+from metaopt.problem.points import Point, Points, outputs_in
+from metaopt.problem.space import Space
+from metaopt.toolkit.arrays import Array
+
+_LEADERS = 32
+_RECOMMENDED = 3
+_RECENT = 21
+_SAMPLES = 3  # for each runner of a first round, if the budget allows
+_LEAST_FRESH = 6
+_HEAD_START = 1.5  # standard errors, for a point that a strategy recommends
+_PACE = 0.8  # the share of the evaluations that the time allows which is counted on
+
+
+class Leader(NamedTuple):
+    """What is known of a point that may be the best."""
+
+    violation: float = 0.0
+    mean: float = 0.0
+    samples: int = 0
+
+
+class RacedAnswer(Measurement):
+    """Successive halving on up to half of the reserve; the rest goes to the winner. Rows are in the user's units."""
+
+    def __init__(self, status: RunStatus, space: Space) -> None:
+        self._status = status
+        self._space = space
+        self._leaders: dict[bytes, Leader] = {}
+        self._recommended: deque[Array] = deque(maxlen=_RECOMMENDED)
+        self._recent: deque[float] = deque(maxlen=_RECENT)
+        self._rounds: list[Points] = []  # since the search's last batch
+        status.listeners.append(self._note)  # which also gets the batch that is being recorded
+        status.level = self._usual_value
+
+    def reserve(self, max_evals: int | None, spent: int) -> int:
+        if max_evals is None:
+            return _reserve_for(spent)
+        return min(_reserve_for(max_evals), max_evals // 3) if max_evals >= 6 else 0
+
+    def recommend(self, rows: Sequence[Array]) -> None:
+        self._recommended.extendleft(rows)
+
+    def next_rows(self, recommended: Sequence[Array]) -> Array | None:
+        rounds, budget = self._rounds, self._budget()
+        left = budget - sum(map(len, rounds))
+        racing = budget - max(budget // 2, _LEAST_FRESH)
+        if left < 2 or not self._leaders or (rounds and _is_one_point(rounds[-1])):
+            return None
+        archive = self._status.archive
+        if archive is not None and (chosen := archive.answer()) is not None:
+            return np.tile(chosen.x, (left, 1))
+        leaders = [np.frombuffer(key) for key in self._ranked()]
+        favoured = _distinct([*recommended, *self._recommended, self._centre(leaders)])
+        count = min(max(racing // (3 * _SAMPLES), len(favoured) + 1), racing // 2)
+        runners = _distinct([*favoured[: count - 1], *leaders])[:count] if count > 1 else leaders[:1]
+        turns = max(math.ceil(math.log2(len(runners))), 1)
+        if rounds:
+            runners = _faster_half(rounds, favoured)
+        repeats = max(racing // turns // len(runners), 1)
+        if len(runners) == 1 or left - repeats * len(runners) < budget - racing:
+            return np.tile(runners[0], (left, 1))
+        return np.tile(runners, (repeats, 1))
+
+    def amend(self, answer: Answer, has_ended: bool) -> Answer:
+        """Return the mean of the fresh evaluations, which had no part in the choice."""
+        status = self._status
+        last = self._rounds[-1] if self._rounds and _is_one_point(self._rounds[-1]) else None
+        usable = None if last is None else last[np.isfinite(last.values)]
+        if last is None or usable is None or len(usable) < 2 or (status.feasible and np.median(usable.violations)):
+            if has_ended and status.feasible:
+                return attrs.evolve(answer, doubts=("the objective is noisy, and this value is the luckiest one",))
+            return answer
+        size = np.abs(usable.values).max() or 1.0
+        mean = float(size * np.mean(usable.values / size))
+        deviation = size * np.std(usable.values / size, ddof=1)
+        deviation = deviation or 2 * (status.noise or 0.0) / math.sqrt(len(usable))  # as if one had been another
+        outputs = [one for one in outputs_in(last) if one]
+        return Answer(
+            point=Point(last.x[0], mean, float(np.median(usable.violations))),
+            fun=status.sign * mean,
+            outputs=mean_outputs(outputs) if outputs else {},
+            fun_stderr=float(deviation / math.sqrt(len(usable))),
+            remarks=(f"the objective is noisy, so the value is a mean of {len(last)} fresh evaluations",),
+        )
+
+    def _note(self, points: Points, batch: Batch) -> None:
+        if batch.is_final:
+            self._rounds.append(points)
+            return
+        self._rounds = []
+        self._recent.extend(np.where(points.violations > 0, math.inf, points.values)[-_RECENT:].tolist())
+        for row, value, violation in zip(points.x, points.values.tolist(), points.violations.tolist(), strict=True):
+            if math.isfinite(value):
+                known = self._leaders.get(row.tobytes(), Leader())
+                mean = known.mean + (value - known.mean) / (known.samples + 1)
+                self._leaders[row.tobytes()] = Leader(violation, mean, known.samples + 1)
+            if len(self._leaders) > 4 * _LEADERS:
+                self._leaders = {key: self._leaders[key] for key in self._ranked()}
+        self._status.set_budget(self._status.budget)  # without a limit on evaluations, the reserve grows with the run
+
+    def _usual_value(self) -> float:
+        """Return the median of the latest values, which luck does not flatter."""
+        return sorted(self._recent)[_RECENT // 2] if len(self._recent) == _RECENT else math.inf
+
+    def _budget(self) -> int:
+        """Return the evaluations for all rounds together."""
+        status = self._status
+        spent = status.nfev + status.njev
+        done = sum(map(len, self._rounds))
+        room = (status.budget.max_evals or math.inf) - (spent - done)
+        if room > self.reserve(status.budget.max_evals, spent - done):  # the search has ended early
+            room = min(room, _reserve_for(spent - done))
+        return int(min(room, done + _PACE * status.budget.in_time(spent, status.seconds)))
+
+    def _ranked(self) -> list[bytes]:
+        """Return the keys of the best leaders. A mean of few values is trusted less."""
+        deviation = self._status.noise or 0.0
+
+        def score(key: bytes) -> tuple[float, float]:
+            leader = self._leaders[key]
+            return leader.violation, leader.mean + 2 * deviation / math.sqrt(leader.samples)
+
+        return sorted(self._leaders, key=score)[:_LEADERS]
+
+    def _centre(self, leaders: list[Array]) -> Array:
+        """Return the mean of the first leaders, since lucky points lie around the best one."""
+        space = self._space
+        x = space.encode(np.array(leaders[: max(len(self._leaders) // 4, 1)]))
+        if space.conditions is not None:  # those of the first one's branch
+            x = x[(space.box.active(x) == space.box.active(x[0])).all(axis=1)]
+        centre: Array = space.decode(space.box.clip(np.where(space.box.unordered, x[0], x.mean(axis=0))[None]))[0]
+        return centre
+
+
+def _reserve_for(evaluations: int) -> int:
+    return max(round(2 * math.sqrt(evaluations)), 12)
+
+
+def _is_one_point(points: Points) -> bool:
+    return bool((points.x == points.x[0]).all())
+
+
+def _distinct(rows: Sequence[Array]) -> list[Array]:
+    return list({row.tobytes(): row for row in rows}.values())
+
+
+def _faster_half(rounds: Sequence[Points], favoured: list[Array]) -> list[Array]:
+    """Return the better half of the last round's runners, by all their values in the race."""
+    seen = Points.join(rounds)
+    runners = _distinct(list(rounds[-1].x))
+    samples = [seen[(seen.x == runner).all(axis=1)] for runner in runners]
+    usable = [sample.values[sample.values < math.inf] for sample in samples]
+    scores = []
+    with np.errstate(all="ignore"):
+        deviation = np.median([values.std(ddof=1) for values in usable if len(values) > 1] or [0.0])
+        for runner, sample, values in zip(runners, samples, usable, strict=True):
+            lead = _HEAD_START if any(np.array_equal(runner, row) for row in favoured) else 0.0
+            mean = values.mean() - lead * deviation / math.sqrt(len(values)) if len(values) else math.inf
+            scores.append((np.median(sample.violations), mean))
+    order = sorted(range(len(runners)), key=scores.__getitem__)
+    return [runners[at] for at in order[: (len(runners) + 1) // 2]]

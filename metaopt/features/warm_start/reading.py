@@ -1,0 +1,181 @@
+"""Reading earlier evaluations: from a journal, a result, a table, or points with their values."""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metaopt.engine.history import History
+from metaopt.errors import UsageError, shorten
+from metaopt.journal.export import history_of
+from metaopt.journal.facts import legend_of
+from metaopt.journal.fingerprint import digest
+from metaopt.journal.identity import item_label, label_of
+from metaopt.journal.store import Reader
+from metaopt.problem.choices import Choice
+from metaopt.problem.compiled import CompiledProblem
+from metaopt.problem.legend import RESERVED, Legend
+from metaopt.problem.points import Outcomes
+from metaopt.problem.space import Space, listed_points
+from metaopt.problem.told import read_inequalities, read_values
+from metaopt.result import Result
+from metaopt.table import EvaluationTable
+from metaopt.toolkit.arrays import Array
+
+MAX_POINTS = 200_000
+_FORMS = "a journal, a result, its evaluations, (points, values) or (points, values, constraints)"
+
+
+class Source(NamedTuple):
+    """Earlier evaluations as they were given."""
+
+    points: list[Any]  # as the objective gets them
+    outcomes: Outcomes
+    had_constraints: bool | None = None  # of its own, unlike those that a caller tells; None if it is no run
+    constraints: dict[int, Array] | None = None  # what the user says that they returned
+    is_partial: bool = False
+
+
+def read_source(given: Any, problem: CompiledProblem, checkpoint: Any) -> Source:
+    """Return what the user gave as `warm_start`."""
+    if isinstance(given, Result):
+        table = given._fullest()
+        source = _from_run(table, problem.space, is_partial=len(table) < given.nfev)
+    elif isinstance(given, str | os.PathLike):
+        source = _from_journal(Path(given).expanduser(), problem.space, checkpoint)
+    else:
+        source = _from_lists(_from_frame(given, problem) if hasattr(given, "columns") else given, problem)
+    _check_count(len(source.points))
+    return source
+
+
+def _from_journal(path: Path, space: Space, checkpoint: Any) -> Source:
+    if checkpoint is not None and path.resolve() == Path(checkpoint).expanduser().resolve():
+        raise UsageError(f"{path} cannot be both: a checkpoint resumes by itself, and a warm start needs a new one")
+    with contextlib.closing(Reader(path)) as reader:
+        if not reader.facts:
+            raise UsageError(f"warm_start needs a journal, and there is none at {str(path)!r}")
+        _check_count(reader.count())
+        legend = _with_options(legend_of(reader.facts), space)
+        return _from_run(EvaluationTable(legend, history_of(reader), reader.facts.get("limits")), space)
+
+
+def _from_lists(given: Any, problem: CompiledProblem) -> Source:
+    """Read `(points, values)` or `(points, values, constraints)`."""
+    if not isinstance(given, tuple | list) or len(given) not in (2, 3) or not isinstance(given[0], Iterable):
+        raise UsageError(f"warm_start must be {_FORMS}, got {shorten(given)}")
+    names = problem.space.variables
+    points = listed_points(given[0], names is not None)
+    if names:
+        points = [_named(point, list(names)) for point in points]
+    outcomes, _ = read_values(given[1], problem.goals, "warm_start", bare_too=True)
+    if len(outcomes) != len(points):
+        raise UsageError(f"warm_start needs a value for each of its {len(points)} points, got {len(outcomes)}")
+    if len(given) == 2 or given[2] is None:
+        return Source(points, outcomes)
+    usable = np.flatnonzero(~np.isnan(outcomes.values)).tolist()
+    constraints = read_inequalities(given[2], len(points), usable)
+    return Source(points, outcomes, constraints=dict(zip(usable, constraints, strict=True)))
+
+
+def _named(point: Any, names: list[str]) -> Any:
+    """Return a row as a dict, where it stands for the variables in their order."""
+    is_row = isinstance(point, list | tuple) or np.ndim(point) == 1
+    return dict(zip(names, point, strict=True)) if is_row and len(point) == len(names) else point
+
+
+def _from_frame(table: Any, problem: CompiledProblem) -> Any:
+    """Return the points and values of a table like `result.evaluations` or `result.front`, perhaps from CSV."""
+    legend = Legend.of(problem.space, problem.goals)
+    names = problem.goals.names
+    if not {*legend.headings} <= {*table.columns}:
+        return table
+    outputs = table.drop(columns=legend.headings)
+    if {"violation", "feasible", "error"} <= {*outputs.columns}:
+        outputs = outputs.drop(columns=[name for name in RESERVED if name in outputs])
+    outputs = outputs.rename(columns=lambda heading: re.sub(r"^output\[(.*)]$", r"\1", str(heading)))
+    if names and {*names} <= {*outputs.columns}:
+        values = outputs
+    elif {*legend.value_headings} <= {*table.columns}:
+        values = table[legend.value_headings].to_numpy()
+    else:
+        return table
+    variables = table[legend.headings].copy()
+    for block in legend.blocks:
+        heading = legend.headings[block.number]
+        variables[heading] = variables[heading].map(_order_in)
+    if problem.space.variables:
+        return variables.astype(object).to_numpy(), values
+    return variables.iloc[:, 0].tolist() if legend.orders else variables, values
+
+
+def _order_in(cell: Any) -> Any:
+    try:
+        return json.loads(cell) if isinstance(cell, str) else cell
+    except (ValueError, RecursionError):
+        raise UsageError(
+            f"an order in warm_start must be a list, or JSON text as `metaopt show --csv` writes, got {shorten(cell)}"
+        ) from None
+
+
+def _from_run(table: EvaluationTable, space: Space, is_partial: bool = False) -> Source:
+    """Read a run's evaluations, those of its own warm start, and a best point that its history lacks."""
+    whole = History(table.history.dim, capped=False)
+    whole.pages = list(table.history.pages)
+    for batch in (table.history.warm, table.best if is_partial else None):
+        if batch is not None:
+            whole.add(batch, batch.points, batch)
+    _, rows, outcomes, _ = whole.joined()
+    had_constraints = table.limits not in ([], digest([]))
+    return Source(_points_in(rows, table.legend, space), outcomes, had_constraints, is_partial=is_partial)
+
+
+def _points_in(rows: Array, legend: Legend, space: Space) -> list[Any]:
+    """Return another run's rows as points for this one. An array stands for the variables in their order."""
+    may_differ = legend.names and space.conditions
+    if len(legend.whole) != space.dim and not may_differ:
+        if legend.orders or space.permutations:
+            raise UsageError("warm_start must have the variables of this run, with as many items in each Permutation")
+        raise UsageError(f"warm_start has {len(legend.whole)} variables, and this run has {space.dim}")
+    if space.variables:
+        names = list(legend.names or space.variables)
+        if len(names) != len(legend.headings):
+            raise UsageError(f"warm_start has the variables {shorten(legend.headings)}, not {', '.join(names)}")
+        return [legend.point(row, names) for row in rows]
+    if legend.conditions is not None:
+        raise UsageError("warm_start has conditional variables, so this run needs variables with names too")
+    is_one_order = len(legend.headings) == len(legend.orders) == 1
+    return [legend.values(row)[0] if is_one_order else legend.values(row) for row in rows]
+
+
+def _with_options(legend: Legend, space: Space) -> Legend:
+    """Return a journal's legend with this run's option for each label, or else a number, or else the label."""
+    options = {}
+    for name, labels in legend.options.items():
+        variable = (space.variables or {}).get(name)
+        known = {label_of(option): option for option in variable.options} if isinstance(variable, Choice) else {}
+        options[name] = [known[label] if label in known else _number(label) for label in labels]
+    orders = {}
+    for name, labels in legend.orders.items():
+        items = space.permutations[name].items if name in space.permutations else ()
+        own = list(map(item_label, items))
+        known = dict(zip(own, items, strict=True))
+        # Items without a text of their own share a label, and go by their positions.
+        orders[name] = items if own == labels else [known.get(label, label) for label in labels]
+    return legend._replace(options=options, orders=orders)
+
+
+def _number(label: str) -> Any:
+    with contextlib.suppress(ValueError):
+        return float(label)
+    return label
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_POINTS:
+        raise UsageError(f"warm_start takes at most {MAX_POINTS:,} points, got {count:,}")

@@ -1,0 +1,82 @@
+"""A journal's evaluations as a history, and as a CSV file."""
+
+import contextlib
+import csv
+import json
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from metaopt.engine.history import History
+from metaopt.journal.facts import legend_of
+from metaopt.journal.store import Reader, StoredBatch
+from metaopt.problem.legend import Legend
+from metaopt.problem.points import outputs_in
+from metaopt.toolkit import spreadsheet_cell
+
+
+def history_of(reader: Reader) -> History:
+    """Return all of a journal's evaluations."""
+    history = History(reader.dim, capped=False)
+    history.warm = reader.warm_start()
+    for batch, _, _ in reader.entries():
+        if batch.has_outcomes:
+            history.add(batch, *batch.evaluated())
+    return history
+
+
+def history_at(path: Path) -> History | None:
+    """Return the evaluations of the journal at this path, if it is still there."""
+    with contextlib.closing(Reader(path)) as reader:
+        return history_of(reader) if reader.facts else None
+
+
+def write_csv(reader: Reader, file: IO[str]) -> None:
+    """Write a row for each evaluation, in the order in which the points were proposed."""
+    legend = legend_of(reader.facts)
+    outputs = _output_headings(reader, legend)
+    headings = ["evaluation", *legend.headings, *legend.value_headings, "violation", "error", "seconds"]
+    table = csv.writer(file)
+    table.writerow(map(spreadsheet_cell, [*headings, *outputs.values()]))
+    for entry in reader.entries():
+        for cells in _rows(entry, legend, list(outputs)):
+            table.writerow(spreadsheet_cell(_as_cell(cell)) for cell in cells)
+
+
+def _output_headings(reader: Reader, legend: Legend) -> dict[str, str]:
+    """Return the headings of the named outputs that are no objectives, by name."""
+    names: dict[str, None] = {}
+    if reader.facts.get("objectives"):
+        for entry in reader.entries():
+            for outputs in outputs_in(entry.batch):
+                names.update(dict.fromkeys(outputs))
+    headings = legend.output_headings(names)
+    return {name: heading for name, heading in headings.items() if heading not in legend.value_headings}
+
+
+def _rows(entry: StoredBatch, legend: Legend, output_names: list[str]) -> list[list[Any]]:
+    """Return the cells of each evaluated row of a batch."""
+    batch = entry.batch
+    outputs = outputs_in(batch) or [{}] * len(batch)
+    active = legend.active(batch.points)
+    rows = []
+    outcome: list[Any]
+    for row in batch.told.nonzero()[0].tolist():
+        values = zip(legend.values(batch.points[row]), active[row], strict=True)
+        point = [value if is_active else "" for value, is_active in values]
+        if row in batch.errors:
+            outcome = [*[""] * len(legend.value_headings), "", batch.errors[row]]
+        else:
+            violation = 0.0 if batch.violations is None else batch.violations.item(row)
+            outcome = [*batch.details.get("objectives", batch.values[:, None])[row].tolist(), violation, ""]
+        named = [outputs[row].get(name, "") for name in output_names]
+        rows.append([batch.first + row + 1, *point, *outcome, f"{entry.finished[row]:.3f}", *named])
+    return rows
+
+
+def _as_cell(value: Any) -> Any:
+    """Return an order or an array as JSON, and anything else as it is."""
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value

@@ -1,0 +1,249 @@
+"""One run, with what the engine leaves out: the clock, the plugins, the journal and the result."""
+
+import functools
+import math
+import secrets
+import time
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+
+from metaopt.assembly import build_engine
+from metaopt.dispatch import direct, manager
+from metaopt.engine.loop import Engine
+from metaopt.engine.stopping import MaxEvals, MaxTime, limit_rules
+from metaopt.hookspecs import RunHooks
+from metaopt.problem.batch import Batch
+from metaopt.problem.compiled import compile_problem
+from metaopt.problem.objective import Objective
+from metaopt.problem.statement import Problem
+from metaopt.result import Result
+from metaopt.settings import MAX_PARALLEL, Settings
+from metaopt.strategy.status import Stop
+from metaopt.summary import measured, summarise
+from metaopt.watching import Callback, Watchers
+
+if TYPE_CHECKING:
+    from metaopt.features.warm_start.source import WarmStart
+    from metaopt.journal.checkpoint import Checkpoint
+
+
+def with_seed(settings: Settings) -> Settings:
+    """Return the settings with the user's seed, or the journal's, or a new one that is short enough to type back."""
+    seed = settings.seed
+    if seed is None and settings.checkpoint is not None:
+        from metaopt.journal.checkpoint import recorded_seed
+
+        seed = recorded_seed(settings.checkpoint)
+    return attrs.evolve(settings, seed=secrets.randbits(32) if seed is None else seed)
+
+
+class Runner:
+    """One run. Its holder calls `start`, and then `advance` until it has a `stop`."""
+
+    def __init__(self, problem: Problem, settings: Settings, evaluator: object = None, workers: int = 1) -> None:
+        """`settings` have a seed. Without an `evaluator`, the holder tells the `pending` batches their outcomes."""
+        self.problem = compile_problem(problem, settings.x0, settings.equality_tolerance)
+        settings.check(self.problem)
+        self.settings = attrs.evolve(settings, parallel=settings.parallel or min(workers, MAX_PARALLEL))
+        self.stop: Stop | None = None
+        self.checkpoint: Checkpoint | None = None
+        self._budget = settings.budget(self.problem)
+        self._warm = self._read_warm_start()
+        self._callback: Callback | None = None
+        self._hook = manager(RunHooks, self._plugins(evaluator)).hook
+        self._should_stop = direct(self._hook.should_stop)
+        self._watchers = Watchers(self._hook)
+        self._evaluate: Callable[[Batch], object] | None = None
+        self._retries: Iterator[Batch] | None = None  # a journal's batches with failures, while they are retried
+        self._retried: Batch | None = None
+        self._failed = np.zeros(0, bool)  # the rows of that batch which are retried
+        self._strategy = self.settings.resolve(self.problem, self._budget)
+        self.engine = self._new_engine()
+        self._started = time.monotonic()
+        if settings.checkpoint is not None:
+            from metaopt.journal import checkpoint as journal
+
+            warm = self.engine.status.history.warm
+            self.checkpoint = journal.Checkpoint(self.problem, self.settings, warm, settings.parallel is None)
+            weakref.finalize(self, self.checkpoint.close)
+
+    def start(self, identity: Any, objective: Objective | None = None) -> None:
+        """Check a warm start or a journal against the objective, and resume. `identity` is what a journal goes by."""
+        checkpoint = self.checkpoint
+        if objective is not None:
+            self._evaluate = functools.partial(direct(self._hook.evaluate), objective)
+            is_resumed = checkpoint is not None and checkpoint.taken > 0
+            if self._warm is not None and not self.settings.same_objective and not is_resumed:
+                self._warm.check(self._evaluate, objective.vectorized)
+        if checkpoint is None:
+            self._watchers.attach(self.engine.status)
+            return
+        checkpoint.accept(identity, self._evaluate)
+        if self.settings.retry_failed:
+            checkpoint.forget_last_failures()
+            self._retries = checkpoint.failed_batches()
+        self._resume(checkpoint)
+
+    def advance(self) -> None:
+        """Go on until the run has ended, or a batch waits for outcomes that the evaluator has not given."""
+        if self._retries is not None and self.stop is None:
+            self._retry(self._retries)
+        if self._retries is not None or self.stop is not None:
+            return
+        evaluate = self._evaluate
+        has_limits = self.checkpoint is not None or self._budget.max_time is not None  # that can act within a batch
+        if evaluate is None or has_limits:
+            evaluate = self._evaluate_within_limits
+        needs_time = has_limits or self.settings.plugins
+        self.engine.run(evaluate, self._should_stop, self._seconds if needs_time else None)
+        if (stop := self.engine.stop or self._limit_on(self.pending[0])) is not None:
+            self.halt(stop)
+
+    @property
+    def pending(self) -> Sequence[Batch]:
+        """The batches that are out, oldest first."""
+        if self._retries is not None:
+            return [] if self._retried is None else [self._retried]
+        return self.engine.status.out
+
+    def halt(self, stop: Stop) -> None:
+        """End the run now. Points that are still pending stay uncounted."""
+        if self._retries is not None:
+            self._end_retries()
+        self.engine.status.seconds = self._seconds()
+        self.stop = stop
+        if self.checkpoint is not None:
+            self.checkpoint.ending = stop.message
+            self.checkpoint.answer = measured(self.result)
+        self.show_late_outcomes()
+
+    def show_late_outcomes(self) -> None:
+        """Show the watchers what has been told of the batches that a stopped run left unfinished."""
+        self._watchers.show_unfinished(self.engine.status, self.pending)
+
+    def close(self) -> None:
+        if self.checkpoint is not None:
+            self.checkpoint.close()
+
+    @property
+    def result(self) -> Result:
+        status, checkpoint = self.engine.status.detached(), self.checkpoint
+        for batch in self.engine.status.out:
+            if batch.has_outcomes and batch.first >= status.nfev:
+                status.record(batch, status.nit)
+        if self.stop is None:
+            status.seconds = self._seconds()
+        notes = [] if self._warm is None else self._warm.remarks
+        return summarise(
+            self.problem,
+            status,
+            self.stop,
+            notes=notes if checkpoint is None else [*notes, *checkpoint.remarks],
+            read_journal=None if checkpoint is None else checkpoint.history_reader(),
+            seed=self.settings.seed,
+            strategy=self._spec,
+            resumed=0 if checkpoint is None else checkpoint.taken,
+        )
+
+    def _seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def _read_warm_start(self) -> "WarmStart | None":
+        if self.settings.warm_start is None:
+            return None
+        from metaopt.features.warm_start import source
+
+        return source.WarmStart(self.settings.warm_start, self.problem, self.settings.checkpoint)
+
+    def _plugins(self, evaluator: object) -> list[object]:
+        """Return the run's plugins. Later ones are asked first."""
+        settings = self.settings
+        plugins = limit_rules(self._budget, settings.target, settings.stall)
+        if self.problem.space.is_open.any():
+            from metaopt.features.unbounded import Unbounded
+
+            plugins.append(Unbounded(self.problem.space))
+        if settings.callback is not None:
+            runner = weakref.proxy(self)  # a cycle would keep a dropped run, and its lock on the journal
+            self._callback = Callback(settings.callback, lambda: runner.result)
+            plugins.append(self._callback)
+        if evaluator is not None:
+            plugins.append(evaluator)
+        return [*plugins, *settings.plugins]
+
+    def _new_engine(self) -> Engine:
+        """Return the engine at the start of the run. A journal has the strategy and warm start that it began with."""
+        warm = None if self._warm is None else self._warm.batch
+        if self.checkpoint is not None:
+            warm = self.checkpoint.warm
+            self._strategy = self.checkpoint.strategy or self._strategy
+        self._spec = self._strategy.spec
+        archive = self._hook.archive(problem=self.problem.statement)
+        return build_engine(self.problem, self.settings, self._strategy, self._budget, warm, archive)
+
+    def _evaluate_within_limits(self, batch: Batch) -> None:
+        self._set_deadline(batch)
+        if self._evaluate is not None and self._limit_on(batch) is None:
+            self._evaluate(batch)
+
+    def _set_deadline(self, batch: Batch) -> None:
+        if self._budget.max_time is not None:
+            deadline = self._started + self._budget.max_time
+            batch.time_is_up = lambda: time.monotonic() >= deadline
+
+    def _limit_on(self, batch: Batch) -> Stop | None:
+        """Return the stop for a limit that has been reached in the middle of a batch."""
+        max_evals, _, max_time = self._budget
+        if max_evals is not None and batch.waiting == batch.withheld:
+            return MaxEvals(max_evals).stop
+        return MaxTime(max_time).stop if max_time is not None and batch.overdue else None
+
+    def _resume(self, checkpoint: "Checkpoint") -> None:
+        """Replay the journal. This call's limits may already have been reached in the batches that are out."""
+        self.engine, self._started = checkpoint.replay(self._new_engine, self._hook.recall)
+        status = self.engine.status
+        if self._callback is not None:
+            self._callback.seen = status.nit
+        if self._retries is not None:
+            return
+        self._watchers.attach(status)
+        if not any(batch.waiting for batch in status.out) or status.out[-1].is_final or not status.nfev:
+            return
+        recorded = status.seconds
+        status.seconds = self._seconds()
+        stop = self._should_stop(status)
+        status.seconds = recorded  # the batch must end on the reading that a later replay will have
+        if stop is not None:
+            self.halt(stop)
+
+    def _retry(self, retries: Iterator[Batch]) -> None:
+        """Evaluate a journal's failed points again, while there is time, and then resume."""
+        deadline = self._started + (self._budget.max_time or math.inf)
+        while time.monotonic() < deadline:
+            if self._retried is None or not self._retried.waiting:
+                self._next_retry(next(retries, None))
+            if self._retried is None:
+                break
+            if self._evaluate is None:
+                return
+            self._evaluate(self._retried)
+        self._end_retries()
+
+    def _next_retry(self, batch: Batch | None) -> None:
+        if self._retried is not None:
+            self._watchers.show_retried(self.engine.status, self._retried, self._retried.told & self._failed)
+        self._retried = batch
+        if batch is not None:
+            self._failed = ~batch.told
+            batch.after_outputs = self.engine.status.has_outputs
+            self._set_deadline(batch)
+
+    def _end_retries(self) -> None:
+        assert self.checkpoint is not None
+        self._retries = None
+        self._next_retry(None)
+        self._resume(self.checkpoint)

@@ -1,0 +1,105 @@
+"""A run's settings: all that `minimize` is told apart from the problem."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from metaopt.engine.budget import EVALS_PER_DIM, Budget
+from metaopt.errors import UsageError, shorten, unknown
+from metaopt.problem.box import BOUNDARIES
+from metaopt.problem.compiled import CompiledProblem, require_single
+from metaopt.problem.constraints import EQUALITY_TOLERANCE
+from metaopt.specs import parse_strategy
+from metaopt.strategy.algebra import Brief, Part, Strategy
+from metaopt.toolkit import check_flag, check_integer, check_number
+
+MAX_PARALLEL = 4096
+
+
+def _optional(check: Callable[..., Any], **limits: Any) -> Any:
+    """Return a field that is None by default, and otherwise passes this check."""
+
+    def convert(value: Any, field: Any) -> Any:
+        return None if value is None else check(field.name, value, **limits)
+
+    return attrs.field(default=None, converter=attrs.Converter(convert, takes_field=True))
+
+
+def _flag() -> Any:
+    """Return a field that is True or, by default, False."""
+    convert: Any = attrs.Converter(lambda value, field: check_flag(field.name, value), takes_field=True)
+    return attrs.field(default=False, converter=convert)
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Settings:
+    """How a problem is to be solved. The docstring of `minimize` says what each field means."""
+
+    strategy: Strategy = attrs.field(converter=parse_strategy)
+    x0: Any = None
+    warm_start: Any = None
+    seed: int | None = _optional(check_integer, at_least=0)
+    population: int | None = _optional(check_integer, at_least=1)
+    max_evals: int | None = None
+    max_iters: int | None = None
+    max_time: float | None = None
+    target: float | None = _optional(check_number)
+    stall: int | None = _optional(check_integer, at_least=1)
+    equality_tolerance: float = EQUALITY_TOLERANCE
+    boundary: str = "clip"
+    noisy: bool | None = _optional(check_flag)
+    parallel: int | None = _optional(check_integer, at_least=1, at_most=MAX_PARALLEL)
+    checkpoint: str | os.PathLike[str] | None = None
+    same_objective: bool = _flag()
+    retry_failed: bool = _flag()
+    callback: Callable[[Any], Any] | None = None
+    plugins: Iterable[object] = attrs.field(default=(), converter=tuple)
+
+    def __attrs_post_init__(self) -> None:
+        if self.boundary not in BOUNDARIES:
+            raise unknown("boundary", self.boundary, BOUNDARIES)
+        if self.callback is not None and not callable(self.callback):
+            raise UsageError(f"callback must be a function, got {shorten(self.callback)}")
+        if self.retry_failed and self.checkpoint is None:
+            raise UsageError("retry_failed goes with a checkpoint")
+
+    def check(self, problem: CompiledProblem) -> None:
+        """Refuse settings that do not suit this problem."""
+        if self.target is not None:
+            require_single(problem.goals, "target")
+        if self.noisy:
+            require_single(problem.goals, "noisy=True")
+
+    def budget(self, problem: CompiledProblem) -> Budget:
+        """Return the checked budget, or the default one for this problem."""
+        return Budget(self.max_evals, self.max_iters, self.max_time).checked(EVALS_PER_DIM * problem.space.dim)
+
+    def resolve(self, problem: CompiledProblem, budget: Budget) -> Strategy:
+        """Return the form that the strategy takes for this problem and budget."""
+        space, box = problem.space, problem.space.box
+        brief = Brief(
+            dim=max(box.dim, 1),
+            integers=int(box.integer.sum()),
+            max_evals=budget.max_evals,
+            max_iters=budget.max_iters,
+            constrained=bool(problem.constraints),
+            has_gradient=problem.has_gradient,
+            wide=int(np.isfinite(space.sizes).sum()),
+            has_residuals=problem.has_residuals,
+            has_linear=problem.constraints.linear is not None,
+            unordered=int((box.unordered | (box.integer & (box.width == 2))).sum()),
+            size=space.size,
+            noisy=False if problem.goals.several else self.noisy,
+            objectives=len(problem.goals.maximize),
+            parallel=self.parallel or 1,
+            keys=int(box.keys.sum()),
+            conditional=len(space.conditions.rules) if space.conditions else 0,
+        )
+        chosen = self.strategy.resolve(brief)
+        return chosen if self.population is None else Part(chosen, population=self.population)
+
+
+SETTING_NAMES = frozenset(attrs.fields_dict(Settings)) - {"strategy"}

@@ -1,0 +1,75 @@
+"""Showing a run to those who watch it: the hooks `on_evaluated` and `on_iteration`, and the user's callback."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from metaopt.engine.status import RunStatus
+from metaopt.hookspecs import hookimpl
+from metaopt.problem.batch import Batch
+from metaopt.problem.points import Points
+from metaopt.result import Result
+from metaopt.strategy.status import Status, Stop
+from metaopt.toolkit.arrays import Mask
+
+
+class Watchers:
+    """Calls the hooks that watch a run. A run that nobody watches never calls it."""
+
+    def __init__(self, hook: Any) -> None:
+        self._on_evaluated = hook.on_evaluated if hook.on_evaluated.get_hookimpls() else None
+        self._on_iteration = hook.on_iteration if hook.on_iteration.get_hookimpls() else None
+        self._shown: dict[int, Mask] = {}  # the rows of unfinished batches, by the batch's number
+
+    def attach(self, status: RunStatus) -> None:
+        """Watch a run from here on. What it has been told already is not shown."""
+        known = status.nfev + sum(int(batch.told.sum()) for batch in status.out)
+        if self._on_evaluated is not None:
+            self._shown = {batch.first: batch.told.copy() for batch in status.out}
+            status.listeners.append(lambda points, batch: self._show(points, batch, status))
+        if (on_iteration := self._on_iteration) is not None:
+
+            def show_iteration(part: Any) -> None:
+                if status.nfev > known or not known:
+                    on_iteration(run=part.snapshot(), status=status)
+
+            status.on_iteration = show_iteration
+
+    def show_unfinished(self, status: RunStatus, batches: Iterable[Batch]) -> None:
+        """Show the outcomes of batches that the run will not record, as it has stopped."""
+        if self._on_evaluated is None:
+            return
+        status = status.detached()
+        for batch in batches:
+            if batch.has_outcomes and batch.first >= status.nfev:
+                self._show(status.record(batch, status.nit), batch, status)
+                self._shown[batch.first] = batch.told.copy()
+
+    def show_retried(self, status: RunStatus, batch: Batch, rows: Mask) -> None:
+        """Show the outcomes of a journal's failed rows that have been evaluated again."""
+        if self._on_evaluated is not None and rows.any():
+            self._on_evaluated(
+                points=status.selection.points(batch.points[rows], batch[rows]).read_only(), status=status
+            )
+
+    def _show(self, points: Points, batch: Batch, status: Status) -> None:
+        assert self._on_evaluated is not None
+        if (shown := self._shown.pop(batch.first, None)) is not None:
+            points = points[~shown[batch.told]]
+        if points:
+            self._on_evaluated(points=points.read_only(), status=status)
+
+
+class Callback:
+    """A stopping rule that shows the user's function the result so far, once after each iteration."""
+
+    def __init__(self, callback: Callable[[Result], Any], result: Callable[[], Result]) -> None:
+        self._callback = callback
+        self._result = result
+        self.seen = 0  # the last iteration that it was called for
+
+    @hookimpl(tryfirst=True)
+    def should_stop(self, status: Status) -> Stop | None:
+        if status.nit == self.seen:
+            return None
+        self.seen = status.nit
+        return Stop("callback", "the callback asked to stop") if self._callback(self._result()) else None
