@@ -41,7 +41,7 @@ from metaopt.toolkit.arrays import Array, Indices, Mask
 if TYPE_CHECKING:
     from metaopt.features.cache import WithoutRepeats
     from metaopt.features.fronts.archive import FrontArchive
-    from metaopt.features.noise.check import UntilNoisy
+    from metaopt.features.noise.check import UntilNoisy, WithRepeats
     from metaopt.scipy import scipy_method
     from metaopt.study import Study, Table, compare
     from metaopt.study.design import Design, design
@@ -50,6 +50,7 @@ if TYPE_CHECKING:
 _LAZY = {
     "FrontArchive": "metaopt.features.fronts.archive",
     "UntilNoisy": "metaopt.features.noise.check",
+    "WithRepeats": "metaopt.features.noise.check",
     "WithoutRepeats": "metaopt.features.cache",
     "compare": "metaopt.study",
     "Study": "metaopt.study",
@@ -77,6 +78,6 @@ __all__ += ["Array", "Box", "Indices", "Mask", "Numeric", "Operator", "Populatio
 __all__ += ["Child", "Linears", "Outcomes", "PastPoints", "Point", "Points", "Proposal", "Ranking", "Score", "Trial"]
 # To write a composite, or a search around a search.
 __all__ += ["Composite", "Course", "Leg", "LegReport", "View", "several"]
-__all__ += ["Context", "Request", "Search", "UntilNoisy", "WithoutRepeats", "Wrapper"]
+__all__ += ["Context", "Request", "Search", "UntilNoisy", "WithRepeats", "WithoutRepeats", "Wrapper"]
 # To write a plugin of the run.
 __all__ += ["Archive", "Batch", "FrontArchive", "Iteration", "Objective", "Status", "Stop"]

@@ -81,7 +81,7 @@ def minimize(
         within `equality_tolerance`.
     integrality: which variables are whole numbers, as in SciPy.
     boundary: what becomes of a coordinate that leaves the box: "clip", "reflect" or "resample".
-    noisy: whether a point's value varies. If so, the result's `fun` is a mean of fresh evaluations, with
+    noisy: whether a point's value, or a limit, varies. If so, the result's `fun` is a mean of fresh evaluations, with
         `fun_stderr`. With None, `auto` finds out, and other strategies take values as exact.
     workers: a number of processes (-1: one a core), a `concurrent.futures.Executor` or a Dask `Client`.
     parallel: how many evaluations can run at once, which `auto` then tries to fill. By default the workers.

@@ -10,6 +10,7 @@ from metaopt.engine.budget import Allowance, Budget
 from metaopt.engine.children import HostStage, RunningChild
 from metaopt.engine.context import Context, Start
 from metaopt.engine.coordinates import Coordinates, InView
+from metaopt.engine.guard import Guarded
 from metaopt.engine.history import History
 from metaopt.engine.hooks import Hooks, build_hooks
 from metaopt.engine.limit import Limited
@@ -56,9 +57,10 @@ class FeatureBuilder:
             from metaopt.features.noise.check import UntilNoisy
 
             start = functools.partial(UntilNoisy, start)
-        if leg.around is not None:
-            start = functools.partial(leg.around, start)
-        return start(context)
+        if leg.around is None:
+            return start(context)
+        search = leg.around(start, context)
+        return search if getattr(search, "keeps_promises", False) else Guarded(lambda _: search, context)
 
     def stage(self, description: Operator | Layered, loop: StageLoop) -> RunningStage:
         hooks = self._hooks_of(description)
@@ -99,7 +101,7 @@ def build_engine(
     status.weights = Weights(problem.constraints.tolerance)
     status.set_budget(budget)
     has_earlier_points = warm is not None or settings.checkpoint is not None
-    _add_measurements(status, problem, settings, has_earlier_points)
+    _add_measurements(status, problem, settings, may_repeat=has_earlier_points or len(space.starts) > 1)
     context = Context(
         problem=problem,
         status=status,
@@ -112,6 +114,10 @@ def build_engine(
         begins_with_x0=len(space.starts) == 1 and warm is None,
     )
     start: Start = functools.partial(start_run, strategy)
+    if settings.noisy:
+        from metaopt.features.noise.check import WithRepeats
+
+        start = functools.partial(WithRepeats, start)
     starts = space.starts[:0] if context.begins_with_x0 else space.starts
     if warm is not None:
         from metaopt.features.warm_start.search import warmed
@@ -142,17 +148,17 @@ def new_status(
     return RunStatus(maximize and not goals.several, selection, history, archive)
 
 
-def _add_measurements(
-    status: RunStatus, problem: CompiledProblem, settings: Settings, has_earlier_points: bool
-) -> None:
-    """Give the run what it measures after the search. Noise that is found later takes the place of standard errors."""
+def _add_measurements(status: RunStatus, problem: CompiledProblem, settings: Settings, may_repeat: bool) -> None:
+    """Give the run what it measures after the search. Noise that is found later takes the place of standard errors.
+
+    `may_repeat` says that it starts from points which no stage has proposed, and which may show noise.
+    """
     if problem.has_residuals:
         from metaopt.features.fits import StandardErrors
 
         status.measurement = StandardErrors(status, problem.space)
         status.set_budget(status.budget)
-    may_show_noise = has_earlier_points and settings.noisy is None and not problem.goals.several
-    if settings.noisy or may_show_noise:
+    if settings.noisy or (may_repeat and settings.noisy is None):
         from metaopt.features.noise.detection import Noise
 
         noise = status.shared(Noise, status, problem)

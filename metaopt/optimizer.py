@@ -79,6 +79,7 @@ class Optimizer:
 
     def close(self) -> None:
         """Let go of the journal, so that another run may open it."""
+        self._runner.show_late_outcomes()
         self._runner.close()
 
     @property
@@ -98,6 +99,8 @@ class Optimizer:
         batch has been told. Once the run is done there are none.
         """
         space = self._problem.space
+        if not self.done and not self._runner.pending:  # a watcher or the callback has raised
+            self._runner.advance()
         batches = () if self.done else self._runner.pending
         rows = np.concatenate([np.empty((0, space.dim)), *(batch.points[batch.pending] for batch in batches)])
         return rows if space.is_array else [space.present(row) for row in rows]
@@ -167,6 +170,9 @@ class Optimizer:
             violation, inequalities, equalities = measure_row(constraints, batch.points[row], outcomes, at)
             measured.append((excess(values, -math.inf, 0) + violation, np.append(inequalities, values), equalities))
         add_constraints(outcomes, measured)
+        if told is not None and constraints:  # a warm start under other constraints must tell the two apart
+            for at, values in enumerate(given):
+                outcomes.put([at], Outcomes(outcomes.values[at], None, {"told": np.ravel(values)[None].astype(float)}))
 
 
 def _list_settings(function: Any) -> None:

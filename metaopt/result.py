@@ -18,7 +18,7 @@ from metaopt.problem.legend import Legend
 from metaopt.table import EvaluationTable
 from metaopt.toolkit import check_destination, replacing
 from metaopt.toolkit.fronts import evenly
-from metaopt.toolkit.text import aligned, point_text, value_text
+from metaopt.toolkit.text import aligned, outputs_text, point_text, value_text
 
 _SHOWN_POINTS, _SHOWN_VARIABLES = 7, 5
 
@@ -29,8 +29,9 @@ class Result:
 
     x: Any  # an array, or a dict if the variables have names; None before the first evaluation
     fun: Any  # a float; with several objectives, an array of those of `x`, which is a balanced point of the front
-    fun_stderr: float | None  # under noise, where `fun` is a mean of fresh evaluations; else None
+    fun_stderr: Any  # under noise, where `fun` is a mean of fresh evaluations, in the form of `fun`; else None
     outputs: dict[str, Any]  # those of an objective with named outputs, at `x`; means under noise
+    outputs_stderr: dict[str, Any] | None  # the standard errors of those means; else None
     x_stderr: Any  # of a least-squares fit, in the form of x; else None
     doubt: str | None  # a reason to doubt the answer, which the message repeats
     success: bool  # a usable, feasible point was found
@@ -139,7 +140,7 @@ def summary(result: Result) -> dict[str, str]:
         **answer_rows(result._table, result.fun, result.fun_stderr),
         "at": point_text(result.x),
         "std. errors": None if result.x_stderr is None else point_text(result.x_stderr),
-        "outputs": point_text(result.outputs) if result.outputs else None,
+        "outputs": outputs_text(result.outputs, result.outputs_stderr) or None,
         "doubt": result.doubt,
         **{name: f"{one:.6g}" if isinstance(one, float) else str(one) for name, one in result.metrics.items()},
         "evaluations": f"{result.nfev:,}{gradients} in {result.nit:,} iterations, {result.seconds:.2f} s",
@@ -151,12 +152,14 @@ def summary(result: Result) -> dict[str, str]:
     return {name: text for name, text in rows.items() if text is not None}
 
 
-def answer_rows(table: EvaluationTable, fun: Any, fun_stderr: float | None) -> dict[str, str]:
+def answer_rows(table: EvaluationTable, fun: Any, fun_stderr: Any) -> dict[str, str]:
     """Return the row of the best value; or those of a few points of the front, and of the balanced one."""
     legend = table.legend
     if not legend.goals.several:
         return {"best value": value_text(fun, fun_stderr)}
-    balanced = point_text(dict(zip(legend.goals.headings, np.asarray(fun, float).tolist(), strict=True)))
+    values = dict(zip(legend.goals.headings, np.asarray(fun, float).tolist(), strict=True))
+    errors = None if fun_stderr is None else dict(zip(values, np.asarray(fun_stderr, float).tolist(), strict=True))
+    balanced = outputs_text(values, errors)
     if table.best is None:
         return {"front": "no feasible point", "nearest": balanced}
     front = table.front()

@@ -5,11 +5,10 @@ import math
 import secrets
 import time
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
-import numpy as np
 
 from metaopt.assembly import build_engine
 from metaopt.dispatch import direct, manager
@@ -24,11 +23,13 @@ from metaopt.result import Result
 from metaopt.settings import MAX_PARALLEL, Settings
 from metaopt.strategy.status import Stop
 from metaopt.summary import measured, summarise
+from metaopt.toolkit.arrays import Mask
 from metaopt.watching import Callback, Watchers
 
 if TYPE_CHECKING:
     from metaopt.features.warm_start.source import WarmStart
     from metaopt.journal.checkpoint import Checkpoint
+    from metaopt.journal.retries import Retries
 
 
 def with_seed(settings: Settings) -> Settings:
@@ -52,15 +53,13 @@ class Runner:
         self.stop: Stop | None = None
         self.checkpoint: Checkpoint | None = None
         self._budget = settings.budget(self.problem)
-        self._warm = self._read_warm_start()
+        self._warm = self._read_warm_start(is_told=evaluator is None)
         self._callback: Callback | None = None
         self._hook = manager(RunHooks, self._plugins(evaluator)).hook
-        self._should_stop = direct(self._hook.should_stop)
         self._watchers = Watchers(self._hook)
+        self._should_stop = self._watchers.before(direct(self._hook.should_stop))
         self._evaluate: Callable[[Batch], object] | None = None
-        self._retries: Iterator[Batch] | None = None  # a journal's batches with failures, while they are retried
-        self._retried: Batch | None = None
-        self._failed = np.zeros(0, bool)  # the rows of that batch which are retried
+        self._retries: Retries | None = None  # while a journal's failures are evaluated again
         self._strategy = self.settings.resolve(self.problem, self._budget)
         self.engine = self._new_engine()
         self._started = time.monotonic()
@@ -78,14 +77,14 @@ class Runner:
             self._evaluate = functools.partial(direct(self._hook.evaluate), objective)
             is_resumed = checkpoint is not None and checkpoint.taken > 0
             if self._warm is not None and not self.settings.same_objective and not is_resumed:
-                self._warm.check(self._evaluate, objective.vectorized)
+                self._warm.check(self._evaluate, objective.vectorized, bool(self.settings.noisy))
         if checkpoint is None:
             self._watchers.attach(self.engine.status)
             return
         checkpoint.accept(identity, self._evaluate)
         if self.settings.retry_failed:
             checkpoint.forget_last_failures()
-            self._retries = checkpoint.failed_batches()
+            self._retries = checkpoint.retries(functools.partial(Runner._show_retried, weakref.proxy(self)))
         self._resume(checkpoint)
 
     def advance(self) -> None:
@@ -102,12 +101,13 @@ class Runner:
         self.engine.run(evaluate, self._should_stop, self._seconds if needs_time else None)
         if (stop := self.engine.stop or self._limit_on(self.pending[0])) is not None:
             self.halt(stop)
+        self._watchers.raise_error()
 
     @property
     def pending(self) -> Sequence[Batch]:
         """The batches that are out, oldest first."""
         if self._retries is not None:
-            return [] if self._retried is None else [self._retried]
+            return [] if self._retries.batch is None else [self._retries.batch]
         return self.engine.status.out
 
     def halt(self, stop: Stop) -> None:
@@ -118,7 +118,7 @@ class Runner:
         self.stop = stop
         if self.checkpoint is not None:
             self.checkpoint.ending = stop.message
-            self.checkpoint.answer = measured(self.result)
+            self.checkpoint.answer = measured(self.result, self.engine.status)
         self.show_late_outcomes()
 
     def show_late_outcomes(self) -> None:
@@ -152,12 +152,12 @@ class Runner:
     def _seconds(self) -> float:
         return time.monotonic() - self._started
 
-    def _read_warm_start(self) -> "WarmStart | None":
+    def _read_warm_start(self, is_told: bool) -> "WarmStart | None":
         if self.settings.warm_start is None:
             return None
         from metaopt.features.warm_start import source
 
-        return source.WarmStart(self.settings.warm_start, self.problem, self.settings.checkpoint)
+        return source.WarmStart(self.settings.warm_start, self.problem, self.settings.checkpoint, is_told)
 
     def _plugins(self, evaluator: object) -> list[object]:
         """Return the run's plugins. Later ones are asked first."""
@@ -211,7 +211,8 @@ class Runner:
         if self._retries is not None:
             return
         self._watchers.attach(status)
-        if not any(batch.waiting for batch in status.out) or status.out[-1].is_final or not status.nfev:
+        is_mid_search = any(batch.waiting for batch in status.out) and not status.out[-1].is_final
+        if not is_mid_search or not status.nfev:
             return
         recorded = status.seconds
         status.seconds = self._seconds()
@@ -220,30 +221,23 @@ class Runner:
         if stop is not None:
             self.halt(stop)
 
-    def _retry(self, retries: Iterator[Batch]) -> None:
+    def _retry(self, retries: "Retries") -> None:
         """Evaluate a journal's failed points again, while there is time, and then resume."""
         deadline = self._started + (self._budget.max_time or math.inf)
-        while time.monotonic() < deadline:
-            if self._retried is None or not self._retried.waiting:
-                self._next_retry(next(retries, None))
-            if self._retried is None:
-                break
-            if self._evaluate is None:
-                return
-            self._evaluate(self._retried)
-        self._end_retries()
-
-    def _next_retry(self, batch: Batch | None) -> None:
-        if self._retried is not None:
-            self._watchers.show_retried(self.engine.status, self._retried, self._retried.told & self._failed)
-        self._retried = batch
-        if batch is not None:
-            self._failed = ~batch.told
+        while time.monotonic() < deadline and (batch := retries.waiting_batch()) is not None:
             batch.after_outputs = self.engine.status.has_outputs
             self._set_deadline(batch)
+            if self._evaluate is None:
+                return
+            self._evaluate(batch)
+        self._end_retries()
+
+    def _show_retried(self, batch: Batch, rows: Mask) -> None:
+        self._watchers.show_retried(self.engine.status, batch, rows)
 
     def _end_retries(self) -> None:
         assert self.checkpoint is not None
-        self._retries = None
-        self._next_retry(None)
+        assert self._retries is not None
+        retries, self._retries = self._retries, None
+        retries.leave()
         self._resume(self.checkpoint)

@@ -70,8 +70,6 @@ class Settings:
         """Refuse settings that do not suit this problem."""
         if self.target is not None:
             require_single(problem.goals, "target")
-        if self.noisy:
-            require_single(problem.goals, "noisy=True")
 
     def budget(self, problem: CompiledProblem) -> Budget:
         """Return the checked budget, or the default one for this problem."""
@@ -92,7 +90,7 @@ class Settings:
             has_linear=problem.constraints.linear is not None,
             unordered=int((box.unordered | (box.integer & (box.width == 2))).sum()),
             size=space.size,
-            noisy=False if problem.goals.several else self.noisy,
+            noisy=self.noisy,
             objectives=len(problem.goals.maximize),
             parallel=self.parallel or 1,
             keys=int(box.keys.sum()),

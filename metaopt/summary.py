@@ -5,14 +5,19 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from metaopt.doubts import doubts_about
 from metaopt.engine.history import History
 from metaopt.engine.status import RunStatus
 from metaopt.problem.compiled import CompiledProblem
 from metaopt.problem.legend import Legend
+from metaopt.problem.points import Point
 from metaopt.result import Result, capped, plain
 from metaopt.strategy.status import Stop
 from metaopt.table import EvaluationTable
+
+_ANSWER = ("x", "fun", "fun_stderr", "outputs", "outputs_stderr", "x_stderr", "feasible")
 
 
 def summarise(
@@ -26,22 +31,23 @@ def summarise(
     """Return the result. `notes` end its message, and `fields` are those that the status does not hold."""
     answer = status.answer(has_ended=stop is not None)
     point = answer.point
+    score = status.ranking.score(point)
     doubts = list(answer.doubts)
-    if stop is not None and point is not None and status.feasible and not problem.goals.several:
+    if stop is not None and point is not None and score.violation == 0 and not problem.goals.several:
         doubts = [*doubts_about(point, problem.space, status, stop), *doubts]
     if status.history.count < status.nfev and read_journal is None:
         notes = [*notes, capped(status.history.count)]
     ending = "the run is still going" if stop is None else stop.message
-    score = status.ranking.score(point)
     result = Result(
         x=None if point is None else problem.space.present(point.x),
         fun=answer.fun,
         fun_stderr=answer.fun_stderr,
         outputs=copy.deepcopy(answer.outputs),
+        outputs_stderr=answer.outputs_stderr,
         x_stderr=answer.x_stderr,
         doubt="; ".join(doubts) or None,
         success=score.violation == 0 and (stop is None or stop.reason != "unbounded"),
-        message="; ".join([ending, *answer.remarks, *_troubles(status), *doubts, *notes]),
+        message="; ".join([ending, *answer.remarks, *_troubles(point, status), *doubts, *notes]),
         stop=None if stop is None else stop.reason,
         nfev=status.nfev,
         njev=status.njev,
@@ -56,16 +62,25 @@ def summarise(
         history=status.curve.steps,
         **fields,
     )
-    table = EvaluationTable.of(status, Legend.of(problem.space, problem.goals), problem.constraints.signature)
+    legend = Legend.of(problem.space, problem.goals)
+    table = EvaluationTable.of(status, answer.front, legend, problem.constraints.signature)
     vars(result).update(_table=table, _read_journal=read_journal)
     return result
 
 
-def measured(result: Result) -> dict[str, Any] | None:
-    """Return what was measured after the search, as plain data."""
-    if result.fun_stderr is not None:
-        return {name: plain(getattr(result, name)) for name in ("x", "fun", "fun_stderr", "outputs")}
-    return None if result.x_stderr is None else {"x_stderr": plain(result.x_stderr)}
+def measured(result: Result, status: RunStatus) -> dict[str, Any] | None:
+    """Return as plain data an answer that does not follow from the evaluations alone."""
+    is_front = np.ndim(result.fun) > 0
+    is_picked_by_plugin = status.archive is not None and not is_front
+    if result.fun_stderr is None and not is_picked_by_plugin:
+        return None if result.x_stderr is None else {"x_stderr": plain(result.x_stderr)}
+    answer = {name: getattr(result, name) for name in _ANSWER}
+    if math.isfinite(result.violation):
+        answer["violation"] = result.violation
+    if is_front:
+        front = status.answer(has_ended=True).front
+        answer["front"] = None if front is None else {"x": front.x, "objectives": front.objectives}
+    return {name: plain(value) for name, value in answer.items()}
 
 
 def _by_stage(status: RunStatus) -> dict[str, int]:
@@ -73,15 +88,15 @@ def _by_stage(status: RunStatus) -> dict[str, int]:
     return {**status.by_stage, "other": other} if other else dict(status.by_stage)
 
 
-def _troubles(status: RunStatus) -> list[str]:
+def _troubles(answer: Point | None, status: RunStatus) -> list[str]:
     """Return the message's words on a missing answer, and on failures."""
     troubles = []
-    if status.best is None:
+    if answer is None:
         troubles.append("no point has been evaluated")
-    elif status.best.value == math.inf:
+    elif answer.value == math.inf:
         troubles.append("no usable value was found: every evaluation failed or gave NaN or infinity")
-    elif not status.feasible:
-        troubles.append(f"no feasible point was found, and the least violation is {status.best.violation:.6g}")
+    elif answer.violation:
+        troubles.append(f"no feasible point was found, and the least violation is {answer.violation:.6g}")
     if status.nfailed:
         troubles.append(f"{status.nfailed} of {status.nfev} evaluations failed, the first with: {status.first_error}")
     return troubles

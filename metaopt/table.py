@@ -32,10 +32,10 @@ class EvaluationTable:
     best: Batch | None = None  # the front, or else the best point once the history is full
 
     @staticmethod
-    def of(status: RunStatus, legend: Legend, limits: object = None) -> EvaluationTable:
-        """Return the table of a run, with its front or with a best point that its history may lack."""
+    def of(status: RunStatus, front: Points | None, legend: Legend, limits: object = None) -> EvaluationTable:
+        """Return the table of a run, with this front or with a best point that its history may lack."""
         table = EvaluationTable(legend, status.history, limits)
-        if legend.goals.several and (front := status.front) is not None:
+        if legend.goals.several and front:
             details = {name: rows for name, rows in front.details.items() if name != "iteration"}
             details["objectives"] = objectives = front.objectives * legend.goals.signs
             table.best = _batch(front.x, Outcomes(objectives[:, 0], front.violations, details))

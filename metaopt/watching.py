@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from metaopt.engine.loop import StoppingRule
 from metaopt.engine.status import RunStatus
 from metaopt.hookspecs import hookimpl
 from metaopt.problem.batch import Batch
@@ -13,12 +14,32 @@ from metaopt.toolkit.arrays import Mask
 
 
 class Watchers:
-    """Calls the hooks that watch a run. A run that nobody watches never calls it."""
+    """Calls the hooks that watch a run. A run that nobody watches never calls it.
+
+    What a watcher raises is held until the engine is between two steps, so that it never leaves one half done.
+    """
 
     def __init__(self, hook: Any) -> None:
         self._on_evaluated = hook.on_evaluated if hook.on_evaluated.get_hookimpls() else None
         self._on_iteration = hook.on_iteration if hook.on_iteration.get_hookimpls() else None
         self._shown: dict[int, Mask] = {}  # the rows of unfinished batches, by the batch's number
+        self._error: Exception | None = None
+
+    def before(self, should_stop: StoppingRule) -> StoppingRule:
+        """Return the stopping rule, which first raises what a watcher has."""
+        if self._on_evaluated is None and self._on_iteration is None:
+            return should_stop
+
+        def checked(status: Status) -> Stop | None:
+            self.raise_error()
+            return should_stop(status)
+
+        return checked
+
+    def raise_error(self) -> None:
+        error, self._error = self._error, None
+        if error is not None:
+            raise error
 
     def attach(self, status: RunStatus) -> None:
         """Watch a run from here on. What it has been told already is not shown."""
@@ -30,7 +51,7 @@ class Watchers:
 
             def show_iteration(part: Any) -> None:
                 if status.nfev > known or not known:
-                    on_iteration(run=part.snapshot(), status=status)
+                    self._call(on_iteration, run=part.snapshot(), status=status)
 
             status.on_iteration = show_iteration
 
@@ -56,7 +77,13 @@ class Watchers:
         if (shown := self._shown.pop(batch.first, None)) is not None:
             points = points[~shown[batch.told]]
         if points:
-            self._on_evaluated(points=points.read_only(), status=status)
+            self._call(self._on_evaluated, points=points.read_only(), status=status)
+
+    def _call(self, hook: Callable[..., object], **arguments: object) -> None:
+        try:
+            hook(**arguments)
+        except Exception as error:
+            self._error = self._error or error
 
 
 class Callback:

@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from metaopt.assembly import new_status
 from metaopt.journal.facts import legend_of
 from metaopt.journal.store import Reader
+from metaopt.problem.points import Points
 from metaopt.table import EvaluationTable
 
 
@@ -34,6 +37,7 @@ def state_of(reader: Reader) -> tuple[dict[str, Any], EvaluationTable]:
         "fun": answer.fun,
         "fun_stderr": None,
         "outputs": answer.outputs,
+        "outputs_stderr": None,
         "x_stderr": None,
         "feasible": status.feasible,
         "violation": status.ranking.score(answer.point).violation,
@@ -47,4 +51,13 @@ def state_of(reader: Reader) -> tuple[dict[str, Any], EvaluationTable]:
         "budget": budget,
         "ending": facts.get("ending"),
     }
-    return figures | (facts.get("answer") or {}), EvaluationTable.of(status, legend)
+    figures |= facts.get("answer") or {}
+    front = _measured_front(figures.pop("front")) if "front" in figures else answer.front
+    return figures, EvaluationTable.of(status, front, legend)
+
+
+def _measured_front(stored: dict[str, Any] | None) -> Points | None:
+    if stored is None:
+        return None
+    rows, objectives = np.array(stored["x"], float), np.array(stored["objectives"], float)
+    return Points(rows, objectives[:, 0], np.zeros(len(rows)), {"objectives": objectives})

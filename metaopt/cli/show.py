@@ -13,7 +13,7 @@ from metaopt.errors import UsageError
 from metaopt.result import answer_rows, plain
 from metaopt.table import EvaluationTable, write_front
 from metaopt.toolkit import check_destination, replacing
-from metaopt.toolkit.text import aligned, point_text
+from metaopt.toolkit.text import aligned, outputs_text, point_text
 
 
 @click.command("show")
@@ -84,7 +84,7 @@ def _summary(state: dict[str, Any], answer: EvaluationTable) -> str:
         name: best,
         "at": point_text(state["x"]),
         "std. errors": point_text(state["x_stderr"]) if state["x_stderr"] else None,
-        "outputs": point_text(state["outputs"]) if state["outputs"] else None,
+        "outputs": outputs_text(state["outputs"], state["outputs_stderr"]),
         "evaluations": f"{state['nfev']:,}{gradients} in {state['seconds']:.2f} s, and {state['pending']:,} pending",
         "failed": f"{state['nfailed']:,}, the first with: {state['first_error']}" if state["nfailed"] else None,
         "budget": ", ".join(f"{name}={limit}" for name, limit in state["budget"].items() if limit is not None),

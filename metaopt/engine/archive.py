@@ -42,8 +42,10 @@ class Answer:
     point: Point | None
     fun: Any  # as the objective gave it
     outputs: Outputs
-    fun_stderr: float | None = None
+    fun_stderr: Any = None
+    outputs_stderr: Outputs | None = None
     x_stderr: Any = None
+    front: Points | None = None
     remarks: tuple[str, ...] = ()  # for the result's message
     doubts: tuple[str, ...] = ()
 

@@ -95,6 +95,7 @@ class Allowance:
             self.progress = max(self.progress, (spent - self.first) / (self.last - self.first))
         if usage.search_evals != self._limit_is_for:
             self._set_limit(usage.search_evals)
+        # These run for each batch, where a call of `min` or `max` is dear.
         room = self._limit - spent if self._limit > spent else 0
         self.remaining = room if room < usage.ceiling else usage.ceiling
         return room

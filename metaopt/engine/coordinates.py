@@ -14,6 +14,8 @@ from metaopt.strategy.status import Stop
 from metaopt.strategy.view import View
 from metaopt.toolkit.arrays import Array, Mask
 
+_ROUNDING = 1e-9
+
 
 class Coordinates:
     """The way between a search's points and rows in the user's units: the space's coding, and then any views."""
@@ -37,6 +39,16 @@ class Coordinates:
         for view in self.views:
             x = _inward(view, x)
         return x
+
+    def reaches(self, rows: Array) -> Mask:
+        """Return which rows lie within all views. `from_rows` moves the others to an edge."""
+        x = self._space.encode(rows)
+        is_within = np.ones(len(rows), bool)
+        for view in self.views:
+            free = view.inward(x)
+            x = view.box.clip(free)
+            is_within &= (np.abs(x - free) <= _ROUNDING * np.maximum(np.abs(x), view.box.width)).all(axis=1)
+        return is_within
 
 
 class InView(Wrapper):
@@ -68,7 +80,7 @@ class InView(Wrapper):
             details = with_slopes(points.details, view.slopes(x)) if request.gradients else points.details
             request.tell(Points(x, points.values, points.violations, details))
 
-        return request.changed(x=outer_x, tell=tell)
+        return request.changed(x=outer_x, rows=request.rows, tell=tell)
 
     def findings(self) -> Points | None:
         return self._outside(self.inner.findings())

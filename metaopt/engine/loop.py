@@ -24,9 +24,9 @@ class Engine:
     """
 
     def __init__(self, search: Search, status: RunStatus, space: Space) -> None:
-        self.search = search
+        self.search = search  # `assembly.py` builds it
         self.status = status
-        self.waiting = False  # the search needs outcomes before it can go on
+        self.needs_outcomes = False  # the search cannot go on before the oldest batch is told
         self.stop: Stop | None = None
         self.on_send: Callable[[Batch], None] | None = None
         self._space = space
@@ -37,7 +37,7 @@ class Engine:
         """Go on until the run has stopped, or until `evaluate` leaves rows of a batch to be told later."""
         status = self.status
         while self.stop is None:
-            if not self.waiting:
+            if not self.needs_outcomes:
                 if clock is not None and self._needs_time and status.nfev:
                     status.seconds = clock()
                     self._needs_time = False
@@ -59,8 +59,8 @@ class Engine:
         self.status.refresh()
         step = self.search.ask()
         if type(step) is not Request:
-            self.waiting = bool(self.status.out)
-            return None if self.waiting else step
+            self.needs_outcomes = bool(self.status.out)
+            return None if self.needs_outcomes else step
         rows = step.rows
         if rows is None:
             rows = step.x if self._space.is_identity else self._space.decode(step.x)
@@ -80,7 +80,7 @@ class Engine:
         status.out.append(batch)
         status.out[0].after_outputs = status.has_outputs
         status.spent += batch.values.size * (2 if batch.with_gradients else 1)
-        self.waiting = not request.overlaps
+        self.needs_outcomes = not request.overlaps
         if batch.values.size:
             self._needs_time = True
             if self.on_send is not None:
@@ -99,10 +99,10 @@ class Engine:
             points = Points.failures(request.x)
         status.out.popleft()
         batch.request = None
-        self.waiting = False
+        self.needs_outcomes = False
         if status.out:
             status.out[0].after_outputs = status.has_outputs
-            self.waiting = not status.out[-1].request.overlaps
+            self.needs_outcomes = not status.out[-1].request.overlaps
         if points.details or points.x is not request.x:
             points = self._as_asked(points, request)
         request.tell(points)

@@ -72,10 +72,14 @@ class MemberSearch(StageLoop):
         if self._notes["tag"] is not self._tags and not only_better:
             self._select()
         rows, own = self._pairs()
-        moved = ((copies.x != self._notes["x"]).any(axis=1) | (copies.values != self._notes["values"]))[own]
+        has_new_place = (copies.x != self._notes["x"]).any(axis=1)
+        has_new_value = copies.values != self._notes["values"]
+        moved = (has_new_place | has_new_value)[own]
         if may_place and moved.any():
             points = copies[own]
-            members.replace(rows, points, moved & members.better(points, members[rows]) if only_better else moved)
+            if only_better:
+                moved &= members.better(points, members[rows])
+            members.replace(rows, points, moved)
         self._note_places()
         for number, stage in enumerate(self.stages):
             for name, array in stage.run.per_member.items():

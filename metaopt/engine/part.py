@@ -136,9 +136,8 @@ class PopulationSearch(StageLoop):
     def _holdings(self) -> list[Points | Point | None]:
         """Return the groups of points that it can hand on."""
         unforgiven = self._tolerance.front[:1] if self.ranking.tolerance else None
-        members = self.population if self.started else self._handed
         apart = [points for stage in self.stages for points in stage.findings(self.size)]
-        return [unforgiven, self.best.point, members, *apart]
+        return [unforgiven, self.best.point, self.members(), *apart]
 
     def _ask_for_members(self) -> Request | None:
         """Return the request for the first population, or start at once if it has been handed a whole one."""

@@ -5,12 +5,16 @@ import functools
 import numpy as np
 
 from metaopt.engine.context import Context
-from metaopt.problem.points import Points
+from metaopt.problem.points import Outcomes, Points
 from metaopt.strategy.run import PastPoints
+from metaopt.toolkit.arrays import Array
 
 
 class HistoryView:
-    """The run's evaluations in a search's coordinates. Each is translated once, when it is first read."""
+    """The run's evaluations in a search's coordinates. Each is translated once, when it is first read.
+
+    Those beyond a view's limits are left out.
+    """
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -23,7 +27,7 @@ class HistoryView:
         batch = self._context.status.history.warm
         if batch is None:
             return None
-        return self._context.seen(self._context.status.selection.points(batch.points, batch)).read_only()
+        return self._seen(batch.points, batch).read_only()
 
     @property
     def points(self) -> PastPoints:
@@ -31,9 +35,14 @@ class HistoryView:
         status = self._context.status
         if self._known is None or self._pages < len(status.history.pages):
             _, rows, outcomes, _ = status.history.joined(self._pages)
-            new = self._context.seen(status.selection.points(rows, outcomes))
+            new = self._seen(rows, outcomes)
             older = self.warm if self._known is None else self._known
             self._known = (new if older is None else Points.join([older, new])).read_only()
             self._pages = len(status.history.pages)
         pending = np.vstack([np.empty((0, status.history.dim)), *(batch.points for batch in status.out)])
         return PastPoints(self._known, self._context.coordinates.from_rows(pending))
+
+    def _seen(self, rows: Array, outcomes: Outcomes) -> Points:
+        context = self._context
+        points = context.status.selection.points(rows, outcomes)
+        return context.seen(points[context.coordinates.reaches(rows)] if context.coordinates.views else points)

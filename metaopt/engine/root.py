@@ -1,6 +1,5 @@
 """The search of a run that has points before its strategy starts, or whose budget may grow."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -63,7 +62,8 @@ class RootSearch(Search):
         status, space = self._context.status, self._context.problem.space
         if not space.box.dim:
             return Request(np.empty((1, 0)), self.welcome) if status.best is None else FIXED
-        rows = self._starts[status.spent : int(min(status.search_evals or math.inf, len(self._starts)))]
+        affordable = self._starts[: status.search_evals]
+        rows = affordable[status.spent :]
         if len(rows):
             return Request(space.encode(rows), self.welcome).changed(rows=rows)
         known = status.spent + len(status.history.warm or ())

@@ -36,9 +36,11 @@ class Request:
         self.gradients = gradients
 
     def changed(self, **attributes: Any) -> Request:
-        """Return a copy with these attributes in place of its own."""
+        """Return a copy with these attributes in place of its own. Another `x` alone drops the `rows`."""
         copy = object.__new__(Request)
         copy.__dict__ = self.__dict__ | attributes
+        if "x" in attributes and "rows" not in attributes:
+            copy.rows = None
         return copy
 
 
@@ -89,6 +91,8 @@ class Wrapper(Search):
 
     `start` takes a `Context`, and returns the inner search.
     """
+
+    keeps_promises = False  # its points stay in the box and the allowance, so it needs no `Guarded` around it
 
     def __init__(self, start: Callable[[Any], Search], context: Any) -> None:
         self.context = context

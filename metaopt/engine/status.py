@@ -48,7 +48,7 @@ class RunStatus(Status):
         self.weights = weights
         self.listeners: list[Listener] = []  # each hears of every batch that is recorded
         self.on_iteration: Callable[[Any], None] | None = None
-        self.level: Callable[[], float] | None = None  # gives the value to hold against a target, if not the best
+        self.value_for_target: Callable[[], float] | None = None  # where the best value may be luck
 
         self.out: deque[Batch] = deque()  # oldest first
         self.spent = 0
@@ -158,7 +158,7 @@ class RunStatus(Status):
         """Return the chosen point, with what has been measured of it."""
         point = self.chosen()
         fun = self.selection.reported(point, self._fun if point is self._best else math.nan)
-        return self.measurement.amend(Answer(point, fun, outputs_at(point)), has_ended)
+        return self.measurement.amend(Answer(point, fun, outputs_at(point), front=self.front), has_ended)
 
     def detached(self) -> RunStatus:
         """Return a copy that can record more without changing this one, and that nobody listens to."""

@@ -54,8 +54,8 @@ class Target:
 
     @hookimpl
     def should_stop(self, status: RunStatus) -> Stop | None:
-        level = status.sign * status.fun if status.level is None else status.level()
-        return self.stop if level <= status.sign * self.target and status.feasible else None
+        value = status.sign * status.fun if status.value_for_target is None else status.value_for_target()
+        return self.stop if value <= status.sign * self.target and status.feasible else None
 
 
 class Stall:

@@ -80,6 +80,8 @@ def cache_of_history(status: RunStatus, needs_residuals: bool) -> Cache:
 class Cached(Wrapper):
     """A search whose points get their outcomes from a cache, at no cost, where it has them. Under noise none does."""
 
+    keeps_promises = True
+
     def __init__(self, start: Start, context: Context, cache: Cache) -> None:
         self._cache = cache
         self._status = context.status

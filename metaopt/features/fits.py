@@ -32,17 +32,22 @@ class StandardErrors(Measurement):
         self._cost = _EVALS_PER_DIM * count if count <= _MAX_FITTED else 0
         self._rounds: list[Points] = []  # since the search's last batch
         self._centre: Point | None = None  # the answer before those
+        self._had_no_residuals = False  # it came from a table, and so must be evaluated again
+        self._is_repeated = False
         status.listeners.append(self._note)
 
     def reserve(self, max_evals: int | None, spent: int) -> int:
-        return self._cost if 2 * self._cost <= (max_evals or math.inf) else 0
+        cost = self._cost + self._had_no_residuals if self._cost else 0
+        return cost if 2 * cost <= (max_evals or math.inf) else 0
 
     def next_rows(self, recommended: Sequence[Array]) -> Array | None:
         status, centre = self._status, self._centre
-        searched = status.nfev + status.njev - sum(map(len, self._rounds))
+        searched = status.nfev + status.njev - sum(map(len, self._rounds)) - self._is_repeated
         room = (status.budget.max_evals or math.inf) - searched
         if centre is None or not math.isfinite(centre.value) or not 0 < status.reserve <= room:
             return None
+        if self._had_no_residuals and not self._is_repeated:
+            return centre.x[None]
         columns = _fitted_columns(self._space, centre.x)
         if len(self._rounds) == 2 or not len(columns):
             return None
@@ -61,11 +66,24 @@ class StandardErrors(Measurement):
         return attrs.evolve(answer, x_stderr=x_stderr, doubts=(*answer.doubts, *doubts))
 
     def _note(self, points: Points, batch: Batch) -> None:
-        if batch.is_final:
-            self._rounds.append(points)
+        if not batch.is_final:
+            self._begin_at(self._status.chosen())
+        elif self._had_no_residuals and not self._is_repeated:
+            self._is_repeated = True
+            self._centre = points.point(0)
         else:
-            self._rounds = []
-            self._centre = self._status.chosen()
+            self._rounds.append(points)
+
+    def _begin_at(self, centre: Point | None) -> None:
+        self._rounds = []
+        self._is_repeated = False
+        if centre is self._centre:
+            return
+        self._centre = centre
+        lacks_residuals = centre is not None and math.isnan(centre.details.get("residuals", [math.nan])[0])
+        if lacks_residuals != self._had_no_residuals:
+            self._had_no_residuals = lacks_residuals
+            self._status.set_budget(self._status.budget)
 
 
 def _fitted_columns(space: Space, row: Array | None = None) -> Indices:

@@ -19,8 +19,9 @@ from metaopt.errors import UsageError, shorten
 from metaopt.journal import JournalError, facts, store
 from metaopt.journal.export import history_at
 from metaopt.journal.identity import differences, identify
-from metaopt.journal.recheck import Probes, recheck
+from metaopt.journal.recheck import KnownNoise, Probes, recheck
 from metaopt.journal.replay import replay
+from metaopt.journal.retries import Retries
 from metaopt.journal.writer import Writer, locked
 from metaopt.problem.batch import Batch
 from metaopt.problem.compiled import CompiledProblem
@@ -120,8 +121,11 @@ class Checkpoint:
         with self._reading() as reader:
             self._drop_after(*reader.last_value())
 
-    def failed_batches(self) -> Iterator[Batch]:
-        """Yield each batch with failures, which wait for new outcomes. One replaces a failure as soon as it is told."""
+    def retries(self, on_done: Callable[[Batch, Mask], None]) -> Retries:
+        """Return the batches with failures. A new outcome replaces a failure as soon as it is told."""
+        return Retries(self._failed_batches(), on_done)
+
+    def _failed_batches(self) -> Iterator[Batch]:
         with self._reading() as reader:
             for batch, _, _ in reader.entries():
                 if batch.errors:
@@ -182,11 +186,14 @@ class Checkpoint:
         problem = self._problem
         status = RunStatus(problem.maximize, Selection(problem.maximize, bool(problem.constraints)))
         probes = Probes()
+        noise = KnownNoise(is_declared=bool(self._settings.noisy))
         if evaluate is not None:
             with self._reading() as reader:
                 for batch, _, _ in reader.entries():
                     if batch.has_outcomes:
-                        probes.note(status.record(batch), status)
+                        points = status.record(batch)
+                        probes.note(points, status)
+                        noise.note(points)
             if status.best is not None and status.best.value == math.inf:
                 self._begin_anew_if_mended(Batch(status.best.x[None], self.taken), evaluate)
                 return
@@ -195,7 +202,9 @@ class Checkpoint:
                 f"{self.path} holds the values of another objective (changed: {', '.join(changed[:3])}); {_ADVICE}"
             )
         if evaluate is not None:
-            kind, spent, detail = recheck(probes.pick(status), evaluate, problem.statement.vectorized, self.taken)
+            kind, spent, detail = recheck(
+                probes.pick(status), evaluate, problem.statement.vectorized, self.taken, noise
+            )
             if kind not in ("same", "noisy"):
                 raise UsageError(f"{self.path} may hold the values of another objective ({detail}); {_ADVICE}")
             agreement = "agrees with it" if kind == "same" else "agrees with it within its noise"

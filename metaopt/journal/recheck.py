@@ -9,10 +9,14 @@ import numpy as np
 from metaopt.problem.batch import Batch
 from metaopt.problem.points import Point, Points
 from metaopt.strategy.status import Status
-from metaopt.toolkit.arrays import Array
+from metaopt.toolkit.arrays import Array, Mask
 
+_VIOLATION = 1  # its place among a probe's figures
 _EARLY = 200  # an ordinary point is one of the first so many, which are still spread out
 _SURE, _FEWEST, _MOST = 3, 4, 12  # repeats: that show a value to be steady, and that measure its noise
+_SURE_OF_COUNT = 8  # the first of these for a whole number, which may come again by chance
+_COUNT_DEVIATION = 0.5  # the least that a noisy whole number is taken to have
+_REMEMBERED = 2000  # points, among which repeats are looked for
 _NEAR, _FAR = 2.0, 3.3  # deviations from the repeats' mean: enough after a few of them, and after all
 # Rounding, as shares of the value and of an ordinary one. A vectorized objective may work in single precision, and
 # round a row differently in another batch.
@@ -74,9 +78,39 @@ class Probes:
         return Probe(point.x.tolist(), value, point.violation, "gradients" in point.details, others=others)
 
 
-def recheck(probes: Sequence[Probe], evaluate: Callable[[Batch], object], vectorized: bool, first: int = 0) -> Finding:
+class KnownNoise:
+    """The figures of a run that are noisy, by its repeats or by the user's word."""
+
+    def __init__(self, is_declared: bool) -> None:
+        self._is_declared = is_declared
+        self._have_differed: Any = False
+        self._figures: dict[bytes, Array] = {}  # of the latest points
+
+    def note(self, points: Points) -> None:
+        if len(self._figures) > _REMEMBERED:
+            self._figures = {}
+        table = np.insert(points.objectives, _VIOLATION, points.violations, axis=1)
+        for x, figures in zip(points.x, table, strict=True):
+            first = self._figures.setdefault(x.tobytes(), figures)
+            if first is not figures and np.isfinite([first, figures]).all():
+                self._have_differed |= ~np.isclose(first, figures, rtol=_ROUNDING[True][0], atol=1e-12)
+
+    def among(self, count: int) -> Mask:
+        """Return which of a probe's `count` figures are noisy."""
+        is_noisy: Mask = self._have_differed | (self._is_declared & (np.arange(count) != _VIOLATION))
+        return is_noisy
+
+
+def recheck(
+    probes: Sequence[Probe],
+    evaluate: Callable[[Batch], object],
+    vectorized: bool,
+    first: int = 0,
+    noise: KnownNoise | None = None,
+) -> Finding:
     """Evaluate the probes again, and repeat those that differ until that is explained by noise, or cannot be."""
     samples: dict[int, list[Array]] = {number: [] for number in range(len(probes))}  # of the probes still in doubt
+    is_noisy = noise.among(len(probes[0].figures)) if noise and probes else np.array(False)
     spent = 0
     error = ""
     for turn in range(1, _MOST + 1):
@@ -87,17 +121,34 @@ def recheck(probes: Sequence[Probe], evaluate: Callable[[Batch], object], vector
             seen = np.reshape(repeats, (-1, len(probe.figures)))
             slack = _slack(probe, probes, vectorized)
             agrees = _agree(seen, probe.figures, slack)
-            if agrees.all(axis=1).any() or _is_noise(seen, probe, slack, turn == _MOST):
+            is_steady = _agree(seen, seen[:1], slack).all(axis=0)
+            is_noisy = is_noisy | ~is_steady
+            is_last = turn == _MOST
+            # A noisy figure that is steady here says nothing, once the other probe has agreed.
+            is_excused = is_noisy & is_steady & is_last & (len(samples) < max(len(probes), 2))
+            if agrees.all(axis=1).any() or (_is_noise(seen, probe, slack, is_noisy, is_last) | is_excused).all():
                 del samples[number]
             elif turn >= _SURE and not repeats:
                 return Finding("failed", spent, f"a recorded point now fails, with {error}")
-            elif len(seen) >= _SURE and (_agree(seen, seen[0], slack) & ~agrees).all(axis=0).any():
+            elif repeats and (~is_noisy & ~agrees[0] & (len(seen) >= _repeats_for_sure(seen[0], probe))).any():
                 return Finding("changed", spent, _contrast(probe, seen[0], slack))
         if not samples:
             return Finding("same" if turn == 1 else "noisy", spent)
     number, repeats = next(iter(samples.items()))
     detail = _contrast(probes[number], np.mean(repeats, axis=0), _slack(probes[number], probes, vectorized))
     return Finding("beyond noise", spent, f"{detail} on average, which its noise does not explain")
+
+
+def _repeats_for_sure(now: Array, probe: Probe) -> Array:
+    """Return for each figure the equal repeats that show it to be steady."""
+    is_count = _is_whole(now) & _is_whole(probe.figures)
+    is_count[_VIOLATION] |= now[_VIOLATION] == 0
+    return np.where(is_count, _SURE_OF_COUNT, _SURE)
+
+
+def _is_whole(figures: Array) -> Mask:
+    is_whole: Mask = figures == np.rint(figures)
+    return is_whole
 
 
 def _sample(
@@ -139,20 +190,23 @@ def _agree(seen: Array, other: Array, slack: Array) -> np.ndarray:
     return agree
 
 
-def _is_noise(seen: Array, probe: Probe, slack: Array, is_last: bool) -> bool:
-    """Return whether the recorded figures lie within the scatter of the repeats."""
+def _is_noise(seen: Array, probe: Probe, slack: Array, is_noisy: Mask, is_last: bool) -> Mask:
+    """Return which of the recorded figures lie within the scatter of the repeats."""
     seen = seen[np.isfinite(seen).all(axis=1)]
     if len(seen) < _FEWEST:
-        return False
+        return np.zeros(len(slack), bool)
     with np.errstate(over="ignore", invalid="ignore"):
         gaps = probe.figures - seen.mean(axis=0)
         luck = np.where(gaps * [probe.luck, -abs(probe.luck), *np.zeros(len(probe.others))] > 0, abs(probe.luck), 0)
         deviations = seen.std(axis=0, ddof=1) * math.sqrt(1 + 1 / len(seen))
-        return bool((np.abs(gaps) <= ((_FAR if is_last else _NEAR) + luck) * deviations + slack).all())
+        is_count = is_noisy & _is_whole(seen).all(axis=0) & _is_whole(probe.figures)
+        deviations = np.where(is_count, np.maximum(deviations, _COUNT_DEVIATION), deviations)
+        is_within: Mask = np.abs(gaps) <= ((_FAR if is_last else _NEAR) + luck) * deviations + slack
+    return is_within
 
 
 def _contrast(probe: Probe, now: Array, slack: Array) -> str:
     """Return words for the first figure that differs."""
     column = int(_agree(now, probe.figures, slack).argmin())
-    name = "violation" if column == 1 else "value"
+    name = "violation" if column == _VIOLATION else "value"
     return f"a point with the {name} {probe.figures[column]:.12g} now has {now[column]:.12g}"

@@ -56,7 +56,7 @@ def _asks_for(entry: StoredBatch, engine: Engine, recall: Recall | None) -> bool
     status, recorded = engine.status, entry.batch
     spent = status.spent
     while status.spent == spent:
-        if engine.waiting:
+        if engine.needs_outcomes:
             if status.out[0].waiting:
                 return False
             engine.tell()

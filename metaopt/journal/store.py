@@ -159,6 +159,7 @@ class Reader:
             header.execute("PRAGMA writable_schema = ON")  # accept a file that is shorter than its header says
             if header.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
                 raise UsageError(f"{self.path} is not a metaopt journal; it was left as it is")
+            self._check_length(page_size=header.execute("PRAGMA page_size").fetchone()[0])
         # Only a read-only connection leaves a log unmerged, and only the other kind removes one that it made.
         with self._reading_errors():
             self._connection = self._connect("mode=ro" if Path(f"{self.path.resolve()}-wal").exists() else "mode=rw")
@@ -171,6 +172,15 @@ class Reader:
             with self._reading_errors():
                 self.facts = {name: json.loads(value) for name, value in self._query("SELECT * FROM run")}
                 self.dim = len(self.facts["bounds"]["low"])
+
+    def _check_length(self, page_size: int) -> None:
+        """Refuse a file that ends within a page, which SQLite fills up with zeros. A side file may hold the rest."""
+        path = self.path.resolve()
+        is_cut = path.stat().st_size % page_size
+        if is_cut and not any(Path(f"{path}-{side}").exists() for side in ("wal", "journal")):
+            raise UsageError(
+                f"the journal {self.path} has been cut short, as by a copy that failed; it was left as it is"
+            )
 
     def _connect(self, options: str) -> sqlite3.Connection:
         return sqlite3.connect(uri(self.path.resolve(), options), timeout=BUSY_TIMEOUT, uri=True)
@@ -225,7 +235,7 @@ class Reader:
             yield
         except UsageError:
             raise
-        except (sqlite3.Error, ValueError, KeyError, TypeError) as error:
+        except (sqlite3.Error, ValueError, LookupError, TypeError) as error:
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
                 raise UsageError(f"{self.path} is not a metaopt journal; it was left as it is") from None
             raise UsageError(f"cannot read the journal {self.path}: {error}; it was left as it is") from None

@@ -81,6 +81,11 @@ class Constraints:
         return any(item.fun not in (None, _matrix_product) for item in self.items)
 
     @property
+    def are_all_linear(self) -> bool:
+        """Whether there are constraints, and all are known to be linear."""
+        return bool(self.items) and all(item.fun is _matrix_product for item in self.items)
+
+    @property
     def signature(self) -> list[tuple[Any, ...]]:
         """Plain data that tells these limits from others."""
         signature: list[tuple[Any, ...]] = []

@@ -80,6 +80,17 @@ def mean_outputs(rows: list[Outputs]) -> Outputs:
     return means
 
 
+def stderr_of_outputs(rows: list[Outputs]) -> Outputs:
+    """Return the standard error of each mean output of repeats of one point. Text has none."""
+    errors = {}
+    for name, last in rows[-1].items() if len(rows) > 1 else ():
+        with contextlib.suppress(TypeError, ValueError), np.errstate(all="ignore"):
+            if not isinstance(last, str):
+                values = np.array([row.get(name) for row in rows], float)
+                errors[name] = _unwrap_scalar(np.std(values - values[0], axis=0, ddof=1) / math.sqrt(len(rows)))
+    return errors
+
+
 def _flatten(outputs: Mapping[Any, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
     """Yield the name and recordable value of each output, entering dicts up to `depth` levels down."""
     for key, value in outputs.items():

@@ -5,7 +5,6 @@ A point has three forms: search coordinates (free variables only), a *row* of nu
 a dict). In a row, an inactive variable has its *resting* number, so points that differ only there are one row.
 """
 
-import copy
 import functools
 import math
 from collections.abc import Mapping
@@ -26,6 +25,14 @@ from metaopt.toolkit.arrays import Array, Mask
 
 _MAX_NAMED = 3
 _NARROWEST = 1e-300  # a step within a narrower range would be lost to underflow
+
+
+class NoSuchValueError(UsageError):
+    """A point has a value that the variable of this `name` does not take."""
+
+    def __init__(self, message: str, name: str = "") -> None:
+        super().__init__(message)
+        self.name = name
 
 
 class Space:
@@ -148,13 +155,6 @@ class Space:
         active = self.conditions.active(row)
         return {name: one for (name, one), (_, at) in zip(named.items(), self._layout, strict=True) if active[at].all()}
 
-    def without_region(self) -> "Space":
-        """Return a copy whose box is all of the bounds."""
-        space = copy.copy(self)
-        space.region = None
-        space.box = self.box.limits
-        return space
-
     def encode(self, rows: Array) -> Array:
         """Return rows as search coordinates."""
         return self._transform(rows, "encode")[..., self.free]
@@ -242,14 +242,19 @@ class Space:
     def row_within(self, point: Any, label: str) -> Array:
         """Return the row of a point that must lie within the bounds. Errors call the point `label`."""
         row = self.row(point, label)
-        inside = (row >= np.maximum(self.low, -MAX_BOUND)) & (row <= np.minimum(self.high, MAX_BOUND))
-        invalid = ~inside | (self.whole & (row != np.rint(row)))
+        invalid = ~self.is_within(row)
         if invalid.any():
             i = invalid.argmax()
             kind = "a whole number " if self.whole[i] else ""
             ends = f"[{self.low[i]}, {self.high[i]}]"
             raise UsageError(f"{label}[{self.key(i)!r}] must be {kind}in its bounds {ends}, got {row[i]}")
         return row
+
+    def is_within(self, row: Array) -> Mask:
+        """Return for each number of a row whether it lies within its bounds, and is whole if it must be."""
+        inside = (row >= np.maximum(self.low, -MAX_BOUND)) & (row <= np.minimum(self.high, MAX_BOUND))
+        is_valid: Mask = inside & ~(self.whole & (row != np.rint(row)))
+        return is_valid
 
     def key(self, column: Any) -> int | str:
         """Return how the user refers to a column: by its variable's name, or else by its index."""
@@ -384,4 +389,4 @@ def _number_in(point: Mapping[str, Any], name: str, variable: Variable, label: s
     try:
         return variable.number(point[name])
     except UsageError as error:
-        raise UsageError(f"{label}[{name!r}]: {error}") from None
+        raise NoSuchValueError(f"{label}[{name!r}]: {error}", name) from None

@@ -22,7 +22,8 @@ from metaopt.toolkit import check_number
 
 _SCIPY_NAMES = {"maxiter": "max_iters", "maxfev": "max_evals", "maxfun": "max_evals", "rng": "seed"}
 _UNUSED = ("hess", "hessp")
-_LEFT_OUT = ("metrics", "history", "outputs", "evals_by_stage")  # SciPy cannot print an empty dict; a list is long
+# SciPy cannot print an empty dict, and a list is long.
+_LEFT_OUT = ("metrics", "history", "outputs", "outputs_stderr", "evals_by_stage")
 _WINDOW_ITERATIONS = 5
 _WINDOW_EVALS_PER_DIM = 100
 _CLOSE_SHARE = 0.1  # of a window's points, which must come within `tol` of the best

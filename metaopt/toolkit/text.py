@@ -17,7 +17,17 @@ def aligned(rows: Mapping[str, str]) -> str:
 
 def value_text(fun: float, stderr: float | None) -> str:
     """Return a value as text, with its standard error if it has one."""
-    return f"{fun:.10g}" if stderr is None else f"{fun:.6g} +- {stderr:.2g} (standard error)"
+    return f"{fun:.10g}" if not stderr else f"{fun:.6g} +- {stderr:.2g} (standard error)"
+
+
+def outputs_text(outputs: Mapping[str, Any], errors: Mapping[str, Any] | None) -> str:
+    """Return named outputs as text. A number that has a standard error is followed by it."""
+    texts = []
+    for name, value in outputs.items():
+        error = (errors or {}).get(name)
+        is_noisy = isinstance(error, float) and isinstance(value, float) and error > 0
+        texts.append(f"{name}={value:.6g} +- {error:.2g}" if is_noisy else f"{name}={_variable_text(value)}")
+    return ", ".join(texts)
 
 
 def point_text(x: Any) -> str:

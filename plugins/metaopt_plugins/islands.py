@@ -27,13 +27,15 @@ class Islands(Operator):
 
     @hookimpl
     def start(self, run: Run) -> None:
-        run.state.next, run.state.turns = 0, [0] * len(self.strategies)
+        run.state.next = 0
+        run.state.turns = [0] * len(self.strategies)
 
     @hookimpl
     def propose(self, run: Run) -> Proposal | None:
         state, islands = run.state, run.children
         while state.next < len(islands):
-            island = islands[number := state.next]
+            number = state.next
+            island = islands[number]
             if island.is_out:
                 run.waits = True
                 return None

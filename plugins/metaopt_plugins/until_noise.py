@@ -1,11 +1,11 @@
 import attrs
 
-from metaopt import Brief, Composite, Course, Leg, Strategy, UntilNoisy, parse_strategy
+from metaopt import Brief, Composite, Course, Leg, Strategy, UntilNoisy, WithRepeats, parse_strategy
 
 
 @attrs.frozen
 class UntilNoise(Composite):
-    """Runs a strategy until the objective proves noisy, and `then` from there on.
+    """Runs a strategy until the objective or a limit proves noisy, and `then` from there on.
 
     To find out, the best point is evaluated again after the first batch, and each time that the evaluations have grown
     sixteenfold. Once noise is found, the run ends as with `noisy=True`. With `noisy=False` it is just the strategy.
@@ -20,4 +20,4 @@ class UntilNoise(Composite):
     def next_leg(self, course: Course) -> Leg | None:
         if not course.legs:
             return Leg(self.strategy, around=UntilNoisy)
-        return Leg(self.then) if course.legs == 1 and course.noisy else None
+        return Leg(self.then, around=WithRepeats) if course.legs == 1 and course.noisy else None

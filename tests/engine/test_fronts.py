@@ -240,7 +240,6 @@ def test_a_vectorized_objective_gives_rows_or_a_tuple_of_columns(fun):
         ({"strategy": "sms_emoa", "objectives": 5}, "use directions"),
         ({"strategy": "weighted(de, weights=[1, 2, 3])"}, "each of the 2"),
         ({"target": 0}, "target needs a single objective"),
-        ({"noisy": True}, "needs a single objective"),
         ({"jac": True}, "a gradient needs"),
         ({"objectives": 0}, "objectives must be"),
         ({"objectives": ["a", "a"]}, "different names"),

@@ -259,3 +259,58 @@ def test_a_strangers_operator_fills_the_workers():
     assert search.result.strategy == "part(scatter(count=12), evals=50) >> part(cmaes @ project, population=12)"
     with contextlib.closing(metaopt.Optimizer(BOX, "widen(lbfgs)")) as alone:
         assert alone.result.strategy == "lbfgs"
+
+
+class Thrice(metaopt.Wrapper):
+    """Evaluates each point at three places around it, with no thought for the box or the budget."""
+
+    def ask(self):
+        request = self.inner.ask()
+        if not isinstance(request, metaopt.Request):
+            return request
+        count = len(request.x)
+
+        def tell(points):
+            request.tell(metaopt.Points(request.x, points.values.reshape(3, count).mean(0), points.violations[:count]))
+
+        return request.changed(x=np.vstack([request.x + 0.3, request.x - 3, request.x + 3]), tell=tell)
+
+
+@pytest.mark.parametrize("wrapper", [Rounding, Thrice])
+def test_a_strangers_wrapper_cannot_break_the_promises(wrapper):
+    check_promises(Within(parse_strategy("de"), (("around", wrapper),)))
+
+
+def test_a_strangers_wrapper_keeps_to_the_allowance_of_its_part():
+    first = Part(Within(parse_strategy("de"), (("around", Thrice),)), evals=40)
+    result = metaopt.minimize(bowl, BOX, first >> parse_strategy("random(population=1)"), max_evals=300, seed=1)
+    assert result.evals_by_stage["start"] == 40 + 1  # with the one member of the second part
+
+
+@pytest.mark.parametrize("evals", [30, 55])
+def test_a_target_holds_after_a_leg_has_ended_within_a_check_for_noise(evals):
+    spec = f"part(until_noise(de, then=cmaes), evals={evals}) >> de"
+    result = metaopt.minimize(lambda x: bowl(x) // 1, BOX, spec, target=10, max_evals=20_000, population=50, seed=1)
+    assert (result.stop, result.nfev < 2000) == ("target", True)
+
+
+def test_repeats_in_x0_show_noise_with_a_journal_or_without(tmp_path):
+    options = {"x0": [[1, 1, 1]] * 4, "max_evals": 300, "seed": 1}
+    plain = metaopt.minimize(shaken(), BOX, "de", **options)
+    kept = metaopt.minimize(shaken(), BOX, "de", checkpoint=tmp_path / "run.db", **options)
+    assert plain.fun_stderr == kept.fun_stderr > 0
+
+
+def test_the_history_within_a_view_leaves_out_the_points_beyond_it():
+    seen = []
+
+    @attrs.frozen
+    class Reader(Operator):
+        @hookimpl
+        def propose(self, run):
+            seen.append(run.history)
+
+    narrow = Within(Reader(), (("view", metaopt.View(metaopt.Box(np.zeros(3), np.full(3, 5.0), np.zeros(3, bool)))),))
+    metaopt.minimize(bowl, BOX, Part(parse_strategy("random"), evals=100) >> narrow, max_evals=200, seed=1)
+    assert 0 < len(seen[0]) < 50
+    assert seen[0].values == pytest.approx([bowl(x) for x in seen[0].x])

@@ -3,6 +3,7 @@
 import contextlib
 import cProfile
 import inspect
+import json
 import pstats
 import subprocess
 import sys
@@ -198,3 +199,38 @@ def test_a_plain_run_imports_no_feature():
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "metaopt.engine.loop" in modules
     assert [name for name in modules if name.startswith(("metaopt.features", "metaopt.journal"))] == []
+
+
+def test_closing_an_optimizer_in_mid_batch_shows_what_it_was_told(tmp_path):
+    log = Log()
+    options = {"population": 10, "max_evals": 10, "checkpoint": tmp_path / "run.db", "plugins": [log], "seed": 1}
+    for _ in range(2):
+        with metaopt.Optimizer(BOX, "de", **options) as search:
+            points = search.ask()[:5]
+            search.tell([bowl(x) for x in points], points)
+    assert len(log.rows) == len({tuple(row) for row in log.rows}) == 10
+
+
+def test_an_optimizer_goes_on_unharmed_after_a_watcher_has_raised():
+    class Clumsy:
+        @hookimpl
+        def on_evaluated(self, status):
+            if status.nfev == 20:
+                raise OSError("the log is away")
+
+    def run(plugins):
+        search, errors = metaopt.Optimizer(BOX, "de", population=10, max_evals=50, seed=1, plugins=plugins), 0
+        while not search.done:
+            try:
+                search.tell([bowl(x) for x in search.ask()])
+            except OSError:
+                errors += 1
+        return errors, search.result.nfev, search.result.fun
+
+    assert run([Clumsy()]) == (1, *run([])[1:])
+
+
+def test_a_journal_shows_the_answer_of_a_plugins_archive(tmp_path, cli):
+    options = {"max_evals": 500, "seed": 1, "plugins": [WithNearest()], "checkpoint": tmp_path / "run.db"}
+    result = metaopt.minimize(bowl, BOX, "de", **options)
+    assert json.loads(cli("show", tmp_path / "run.db", "--json").out)["fun"] == result.fun > result.history[-1].fun

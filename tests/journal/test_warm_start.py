@@ -85,7 +85,9 @@ def test_variables_are_matched_by_name_and_choices_by_value(tmp_path, from_file)
     after = {"kind": Choice(["dddd", "bb", "a"]), "size": Integer(2, 9), "rate": Real(0.01, 1, log=True)}
     new = metaopt.Optimizer(after, warm_start=tmp_path / "old.db" if from_file else old).result
     assert (new.x, new.fun) == ({"kind": "a", "size": 2, "rate": 0.1}, 3.1)
-    assert "gave 8 points, and 10 outside" in new.message
+    assert "gave 8 points" in new.message
+    assert "and 4 outside the bounds were left out" in new.message
+    assert "and 6 with a value that 'kind' does not take, such as 'ccc', were left out" in new.message
 
 
 def test_recorded_outputs_serve_other_limits_and_another_objective(tmp_path):
@@ -109,15 +111,15 @@ def test_constraints_are_called_only_where_their_values_are_not_known():
         calls.append(x)
         return 0.5 - x[0]
 
-    points, values = [[0.1], [0.6], [0.9]], [0.1, 0.6, 0.9]
-    old = metaopt.minimize(lambda x: x[0], [(0, 1)], "random", x0=points, constraints=limit, max_evals=3)
-    for source, count in ((old, 2), ((points, values, [0.4, -0.1, -0.4]), 0), ((points, values), 3)):
+    points, values = [[0.1], [0.6], [0.7], [0.9]], [0.1, 0.6, 0.7, 0.9]
+    old = metaopt.minimize(lambda x: x[0], [(0, 1)], "random", x0=points, constraints=limit, max_evals=4)
+    for source, count in ((old, 3), ((points, values, [0.4, -0.1, -0.2, -0.4]), 0), ((points, values), 4)):
         calls.clear()
         assert (metaopt.Optimizer([(0, 1)], constraints=limit, warm_start=source).result.fun, len(calls)) == (
             0.6,
             count,
         )
-    assert metaopt.Optimizer([(0, 1)], warm_start=(points, values, [[0.4], [-0.1], [-0.4]])).result.fun == 0.6
+    assert metaopt.Optimizer([(0, 1)], warm_start=(points, values, [[0.4], [-0.1], [-0.2], [-0.4]])).result.fun == 0.6
 
 
 @pytest.mark.parametrize(("limit", "best"), [(lambda x: 1 - x[1], 1), (lambda x: 0.1 - x[0], 0.01), ((), 0)])

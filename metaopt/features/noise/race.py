@@ -1,28 +1,24 @@
-"""The answer under noise: a race among likely points, and then fresh evaluations of the winner."""
+"""The answer where only the one objective is noisy: a race among likely points."""
 
 import math
-from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import attrs
 import numpy as np
 
-from metaopt.engine.archive import Answer, Measurement
+from metaopt.engine.archive import Answer
 from metaopt.engine.status import RunStatus
+from metaopt.features.noise.fresh import NoisyAnswer
 from metaopt.problem.batch import Batch
-from metaopt.problem.outputs import mean_outputs
-from metaopt.problem.points import Point, Points, outputs_in
-from metaopt.problem.space import Space
+from metaopt.problem.compiled import CompiledProblem
+from metaopt.problem.points import Points
 from metaopt.toolkit.arrays import Array
 
 _LEADERS = 32
-_RECOMMENDED = 3
-_RECENT = 21
 _SAMPLES = 3  # for each runner of a first round, if the budget allows
 _LEAST_FRESH = 6
 _HEAD_START = 1.5  # standard errors, for a point that a strategy recommends
-_PACE = 0.8  # the share of the evaluations that the time allows which is counted on
+_WHAT = "the objective is"
 
 
 class Leader(NamedTuple):
@@ -33,26 +29,20 @@ class Leader(NamedTuple):
     samples: int = 0
 
 
-class RacedAnswer(Measurement):
-    """Successive halving on up to half of the reserve; the rest goes to the winner. Rows are in the user's units."""
+class RacedAnswer(NoisyAnswer):
+    """Successive halving on up to half of the reserve; the rest goes to the winner."""
 
-    def __init__(self, status: RunStatus, space: Space) -> None:
-        self._status = status
-        self._space = space
+    def __init__(self, status: RunStatus, problem: CompiledProblem) -> None:
+        super().__init__(status, problem)
         self._leaders: dict[bytes, Leader] = {}
-        self._recommended: deque[Array] = deque(maxlen=_RECOMMENDED)
-        self._recent: deque[float] = deque(maxlen=_RECENT)
-        self._rounds: list[Points] = []  # since the search's last batch
-        status.listeners.append(self._note)  # which also gets the batch that is being recorded
-        status.level = self._usual_value
 
     def reserve(self, max_evals: int | None, spent: int) -> int:
         if max_evals is None:
-            return _reserve_for(spent)
-        return min(_reserve_for(max_evals), max_evals // 3) if max_evals >= 6 else 0
+            return self._reserve_after(spent)
+        return min(self._reserve_after(max_evals), max_evals // 3) if max_evals >= 6 else 0
 
-    def recommend(self, rows: Sequence[Array]) -> None:
-        self._recommended.extendleft(rows)
+    def _reserve_after(self, searched: int) -> int:
+        return max(round(2 * math.sqrt(searched)), 12)
 
     def next_rows(self, recommended: Sequence[Array]) -> Array | None:
         rounds, budget = self._rounds, self._budget()
@@ -76,33 +66,14 @@ class RacedAnswer(Measurement):
         return np.tile(runners, (repeats, 1))
 
     def amend(self, answer: Answer, has_ended: bool) -> Answer:
-        """Return the mean of the fresh evaluations, which had no part in the choice."""
-        status = self._status
-        last = self._rounds[-1] if self._rounds and _is_one_point(self._rounds[-1]) else None
-        usable = None if last is None else last[np.isfinite(last.values)]
-        if last is None or usable is None or len(usable) < 2 or (status.feasible and np.median(usable.violations)):
-            if has_ended and status.feasible:
-                return attrs.evolve(answer, doubts=("the objective is noisy, and this value is the luckiest one",))
-            return answer
-        size = np.abs(usable.values).max() or 1.0
-        mean = float(size * np.mean(usable.values / size))
-        deviation = size * np.std(usable.values / size, ddof=1)
-        deviation = deviation or 2 * (status.noise or 0.0) / math.sqrt(len(usable))  # as if one had been another
-        outputs = [one for one in outputs_in(last) if one]
-        return Answer(
-            point=Point(last.x[0], mean, float(np.median(usable.violations))),
-            fun=status.sign * mean,
-            outputs=mean_outputs(outputs) if outputs else {},
-            fun_stderr=float(deviation / math.sqrt(len(usable))),
-            remarks=(f"the objective is noisy, so the value is a mean of {len(last)} fresh evaluations",),
-        )
+        is_done = self._rounds and _is_one_point(self._rounds[-1])
+        estimates = self._estimates(self._rounds[-1]) if is_done else []
+        return self._answer_from(estimates[0], _WHAT) if estimates else self._unmeasured(answer, has_ended, _WHAT)
 
-    def _note(self, points: Points, batch: Batch) -> None:
+    def note(self, points: Points, batch: Batch) -> None:
+        super().note(points, batch)
         if batch.is_final:
-            self._rounds.append(points)
             return
-        self._rounds = []
-        self._recent.extend(np.where(points.violations > 0, math.inf, points.values)[-_RECENT:].tolist())
         for row, value, violation in zip(points.x, points.values.tolist(), points.violations.tolist(), strict=True):
             if math.isfinite(value):
                 known = self._leaders.get(row.tobytes(), Leader())
@@ -110,21 +81,6 @@ class RacedAnswer(Measurement):
                 self._leaders[row.tobytes()] = Leader(violation, mean, known.samples + 1)
             if len(self._leaders) > 4 * _LEADERS:
                 self._leaders = {key: self._leaders[key] for key in self._ranked()}
-        self._status.set_budget(self._status.budget)  # without a limit on evaluations, the reserve grows with the run
-
-    def _usual_value(self) -> float:
-        """Return the median of the latest values, which luck does not flatter."""
-        return sorted(self._recent)[_RECENT // 2] if len(self._recent) == _RECENT else math.inf
-
-    def _budget(self) -> int:
-        """Return the evaluations for all rounds together."""
-        status = self._status
-        spent = status.nfev + status.njev
-        done = sum(map(len, self._rounds))
-        room = (status.budget.max_evals or math.inf) - (spent - done)
-        if room > self.reserve(status.budget.max_evals, spent - done):  # the search has ended early
-            room = min(room, _reserve_for(spent - done))
-        return int(min(room, done + _PACE * status.budget.in_time(spent, status.seconds)))
 
     def _ranked(self) -> list[bytes]:
         """Return the keys of the best leaders. A mean of few values is trusted less."""
@@ -138,16 +94,12 @@ class RacedAnswer(Measurement):
 
     def _centre(self, leaders: list[Array]) -> Array:
         """Return the mean of the first leaders, since lucky points lie around the best one."""
-        space = self._space
+        space = self._problem.space
         x = space.encode(np.array(leaders[: max(len(self._leaders) // 4, 1)]))
         if space.conditions is not None:  # those of the first one's branch
             x = x[(space.box.active(x) == space.box.active(x[0])).all(axis=1)]
         centre: Array = space.decode(space.box.clip(np.where(space.box.unordered, x[0], x.mean(axis=0))[None]))[0]
         return centre
-
-
-def _reserve_for(evaluations: int) -> int:
-    return max(round(2 * math.sqrt(evaluations)), 12)
 
 
 def _is_one_point(points: Points) -> bool:

@@ -1,9 +1,7 @@
 """Reading earlier evaluations: from a journal, a result, a table, or points with their values."""
 
 import contextlib
-import json
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +10,7 @@ import numpy as np
 
 from metaopt.engine.history import History
 from metaopt.errors import UsageError, shorten
+from metaopt.features.warm_start.tables import read_table
 from metaopt.journal.export import history_of
 from metaopt.journal.facts import legend_of
 from metaopt.journal.fingerprint import digest
@@ -19,7 +18,7 @@ from metaopt.journal.identity import item_label, label_of
 from metaopt.journal.store import Reader
 from metaopt.problem.choices import Choice
 from metaopt.problem.compiled import CompiledProblem
-from metaopt.problem.legend import RESERVED, Legend
+from metaopt.problem.legend import Legend
 from metaopt.problem.points import Outcomes
 from metaopt.problem.space import Space, listed_points
 from metaopt.problem.told import read_inequalities, read_values
@@ -48,8 +47,10 @@ def read_source(given: Any, problem: CompiledProblem, checkpoint: Any) -> Source
         source = _from_run(table, problem.space, is_partial=len(table) < given.nfev)
     elif isinstance(given, str | os.PathLike):
         source = _from_journal(Path(given).expanduser(), problem.space, checkpoint)
+    elif hasattr(given, "columns"):
+        source = _from_frame(given, problem)
     else:
-        source = _from_lists(_from_frame(given, problem) if hasattr(given, "columns") else given, problem)
+        source = _from_lists(given, problem)
     _check_count(len(source.points))
     return source
 
@@ -89,38 +90,13 @@ def _named(point: Any, names: list[str]) -> Any:
     return dict(zip(names, point, strict=True)) if is_row and len(point) == len(names) else point
 
 
-def _from_frame(table: Any, problem: CompiledProblem) -> Any:
-    """Return the points and values of a table like `result.evaluations` or `result.front`, perhaps from CSV."""
-    legend = Legend.of(problem.space, problem.goals)
-    names = problem.goals.names
-    if not {*legend.headings} <= {*table.columns}:
-        return table
-    outputs = table.drop(columns=legend.headings)
-    if {"violation", "feasible", "error"} <= {*outputs.columns}:
-        outputs = outputs.drop(columns=[name for name in RESERVED if name in outputs])
-    outputs = outputs.rename(columns=lambda heading: re.sub(r"^output\[(.*)]$", r"\1", str(heading)))
-    if names and {*names} <= {*outputs.columns}:
-        values = outputs
-    elif {*legend.value_headings} <= {*table.columns}:
-        values = table[legend.value_headings].to_numpy()
-    else:
-        return table
-    variables = table[legend.headings].copy()
-    for block in legend.blocks:
-        heading = legend.headings[block.number]
-        variables[heading] = variables[heading].map(_order_in)
-    if problem.space.variables:
-        return variables.astype(object).to_numpy(), values
-    return variables.iloc[:, 0].tolist() if legend.orders else variables, values
-
-
-def _order_in(cell: Any) -> Any:
-    try:
-        return json.loads(cell) if isinstance(cell, str) else cell
-    except (ValueError, RecursionError):
-        raise UsageError(
-            f"an order in warm_start must be a list, or JSON text as `metaopt show --csv` writes, got {shorten(cell)}"
-        ) from None
+def _from_frame(frame: Any, problem: CompiledProblem) -> Source:
+    _check_count(len(frame))
+    table = read_table(frame, problem)
+    source = _from_lists((table.points, table.values), problem)
+    if table.violations is not None and table.violations[~np.isnan(source.outcomes.values)].any():
+        source.outcomes.violations = table.violations
+    return source
 
 
 def _from_run(table: EvaluationTable, space: Space, is_partial: bool = False) -> Source:

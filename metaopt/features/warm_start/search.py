@@ -6,6 +6,7 @@ import numpy as np
 
 from metaopt.engine.context import Context, Start
 from metaopt.features.cache import Cache, Cached, keys_of
+from metaopt.features.warm_start.limits import SIGNED
 from metaopt.problem.batch import Batch
 from metaopt.problem.points import Points
 from metaopt.toolkit.arrays import Array
@@ -18,7 +19,9 @@ def warmed(start: Start, context: Context, warm: Batch) -> tuple[Start, Context,
     """Record a warm start. Return how the search then starts, its context, and the `x0` that are still to evaluate."""
     points = context.status.record(warm)
     cache = Cache(context.problem.has_residuals)
-    cache.add_complete(points)
+    lacks_limits = warm.violations is not None and not points.details.keys() & SIGNED
+    if context.box.integer.all() or not lacks_limits:  # else a descent must be able to measure them
+        cache.add_complete(points)
     starts = context.problem.space.starts
     known = set(keys_of(warm.points)) if len(starts) else set()
     return (

@@ -9,50 +9,53 @@ import numpy as np
 
 from metaopt.engine.selection import Selection
 from metaopt.engine.status import RunStatus
-from metaopt.errors import UsageError, shorten, unknown
+from metaopt.errors import UsageError, unknown
+from metaopt.features.warm_start.limits import SIGNED, as_stated, measure_all, still_hold
 from metaopt.features.warm_start.reading import Source, read_source
+from metaopt.features.warm_start.rows import rows_within
 from metaopt.journal.checkpoint import journal_path
-from metaopt.journal.recheck import Probes, recheck
+from metaopt.journal.recheck import KnownNoise, Probes, recheck
 from metaopt.journal.store import Reader
 from metaopt.problem.batch import ALL, Batch
 from metaopt.problem.compiled import CompiledProblem
-from metaopt.problem.conditions import IncompleteError
-from metaopt.problem.constraints import Constraints, excess
-from metaopt.problem.objective import add_constraints, measure_row
+from metaopt.problem.objective import add_constraints
 from metaopt.problem.points import Outcomes, outputs_in
-from metaopt.problem.space import Space
 from metaopt.problem.told import outcomes_of
 from metaopt.toolkit.arrays import Array
-
-_SIGNED = ("inequalities", "equalities")
 
 
 class WarmStart:
     """The usable points of a warm start as a `batch`, and the `remarks` on them for the result's message."""
 
-    def __init__(self, given: Any, problem: CompiledProblem, checkpoint: Any) -> None:
+    def __init__(self, given: Any, problem: CompiledProblem, checkpoint: Any, is_told: bool) -> None:
+        """`is_told` says that a caller tells this run its outcomes, and so perhaps constraints of its own."""
         self._problem = problem
+        self._is_told = is_told
         self.batch: Batch | None = None
         if checkpoint is not None and _has_its_own(checkpoint):  # the source may have grown since, or gone
             self.remarks = ["the warm start is the one that the journal began with"]
             return
         source = read_source(given, problem, checkpoint)
-        rows = _rows_within(source.points, problem.space)
+        rows, left_out = rows_within(source.points, problem.space)
         kept = _with_outputs(list(rows), source, problem)
         if kept:
             self.batch = Batch(np.array([rows[at] for at in kept]), -len(kept))
             self.batch.tell(ALL, self._judged(self.batch.points, source, kept))
-        self.remarks = [_remark(source, inside=len(rows), kept=len(kept))]
+        left_out["without the named outputs"] = len(rows) - len(kept)
+        self.remarks = [_remark(source, len(kept), left_out)]
 
-    def check(self, evaluate: Callable[[Batch], object], vectorized: bool) -> None:
+    def check(self, evaluate: Callable[[Batch], object], vectorized: bool, noisy: bool) -> None:
         """Refuse the values of another objective."""
         if self.batch is None:
             return
         maximize = self._problem.maximize
         status = RunStatus(maximize, Selection(maximize, bool(self._problem.constraints)))
+        points = status.record(self.batch)
         probes = Probes()
-        probes.note(status.record(self.batch), status)
-        kind, spent, detail = recheck(probes.pick(status), evaluate, vectorized, len(self.batch))
+        probes.note(points, status)
+        noise = KnownNoise(is_declared=noisy)
+        noise.note(points)
+        kind, spent, detail = recheck(probes.pick(status), evaluate, vectorized, len(self.batch), noise)
         if kind not in ("same", "noisy"):
             raise UsageError(
                 f"warm_start may hold the values of another objective ({detail}); "
@@ -69,15 +72,36 @@ class WarmStart:
         new.details = {**new.details, **_among(old.details, ("outputs", "residuals"))}
         if source.constraints is not None:
             stated = [source.constraints.get(at) for at in kept]
-            add_constraints(new, [_measured(constraints, row, one) for row, one in zip(rows, stated, strict=True)])
-        elif source.had_constraints == bool(constraints) and _still_hold(constraints, rows, old):
-            new.violations = old.violations
-            new.details = {**new.details, **_among(old.details, _SIGNED)}
-        elif constraints:
-            if "outputs" not in new.details and any(item.output for item in constraints.items):
-                raise UsageError("warm_start has no named outputs to hold against the limits; give its values as dicts")
-            add_constraints(new, [measure_row(constraints, row, new, at) for at, row in enumerate(rows)])
+            add_constraints(new, [as_stated(constraints, row, one) for row, one in zip(rows, stated, strict=True)])
+        elif source.had_constraints is None:
+            self._judge_table(rows, old, new)
+        else:
+            self._judge_run(rows, old, new, source.had_constraints)
         return new
+
+    def _judge_table(self, rows: Array, old: Outcomes, new: Outcomes) -> None:
+        """Measure the constraints. Only the table knows of those that a caller has told."""
+        if self._problem.constraints:
+            measure_all(self._problem.constraints, rows, new, told=None)
+        if self._is_told and old.violations is not None:
+            new.violations = old.violations if new.violations is None else np.maximum(new.violations, old.violations)
+
+    def _judge_run(self, rows: Array, old: Outcomes, new: Outcomes, had_constraints: bool) -> None:
+        """Take over what a run has recorded of the constraints, unless they have changed."""
+        constraints = self._problem.constraints
+        told = old.details.get("told" if had_constraints else "inequalities") if self._is_told else None
+        signed = _among(old.details, (*SIGNED, "told"))
+        recorded = Outcomes(new.values, old.violations, {**new.details, **signed})
+        if had_constraints and constraints.has_functions:
+            is_same = still_hold(self._problem, rows, recorded, 0 if told is None else told.shape[1])
+        else:
+            is_same = not had_constraints and not constraints
+        if is_same:
+            new.violations, new.details = recorded.violations, recorded.details
+        elif constraints or told is not None:
+            measure_all(constraints, rows, new, told)
+            if constraints and told is not None:
+                new.details = {**new.details, "told": told}
 
     def _objectives_in(self, old: Outcomes) -> Array:
         """Return a column for each of this run's objectives. Recorded outputs serve other objectives too."""
@@ -93,10 +117,9 @@ class WarmStart:
         return table
 
 
-def _remark(source: Source, inside: int, kept: int) -> str:
+def _remark(source: Source, kept: int, left_out: Mapping[str, int]) -> str:
     """Return how many points the warm start gave, and why others were left out."""
     words = [f"the warm start gave {kept:,} point{'' if kept == 1 else 's'}"]
-    left_out = {"outside the bounds": len(source.points) - inside, "without the named outputs": inside - kept}
     for why, count in left_out.items():
         if count:
             words.append(f"and {count:,} {why} {'was' if count == 1 else 'were'} left out")
@@ -112,20 +135,6 @@ def _among(details: Mapping[str, Array], names: tuple[str, ...]) -> dict[str, Ar
 def _has_its_own(checkpoint: Any) -> bool:
     with contextlib.closing(Reader(journal_path(checkpoint))) as reader:
         return bool(reader.facts) and reader.warm_start() is not None
-
-
-def _still_hold(constraints: Constraints, rows: Array, old: Outcomes) -> bool:
-    """Return whether the recorded constraints are this run's. Functions may be costly, so two points stand for all."""
-    if not constraints.has_functions:
-        return not constraints
-    usable = np.flatnonzero(np.isfinite(old.values)).tolist()
-    for at in sorted({*usable[:1], *usable[-1:]}):
-        _, *signed = measure_row(constraints, rows[at], old, at)
-        for name, now in zip(_SIGNED, signed, strict=True):
-            then = old.details.get(name, np.empty((len(old), 0)))[at]
-            if then.shape != now.shape or not np.allclose(then, now, 1e-9, 1e-12, equal_nan=True):
-                return False
-    return True
 
 
 def _with_outputs(places: list[int], source: Source, problem: CompiledProblem) -> list[int]:
@@ -144,39 +153,3 @@ def _with_outputs(places: list[int], source: Source, problem: CompiledProblem) -
         return has_numbers or math.isnan(source.outcomes.values[at])
 
     return list(filter(is_usable, places))
-
-
-def _measured(constraints: Constraints, row: Array, stated: Array | None) -> tuple[float, Array, Array]:
-    """Return `Constraints.measure` for a point whose constraints' values the user has stated."""
-    if stated is None:
-        return math.inf, np.empty(0), np.empty(0)
-    stated = stated.astype(float).ravel()
-    return constraints.measure(row, given=stated) if constraints else (excess(stated, -math.inf, 0), stated, stated[:0])
-
-
-def _rows_within(points: list[Any], space: Space) -> dict[int, Array]:
-    """Return the points' rows by place. A point of another form is a mistake; one out of bounds is left out."""
-    rows = {}
-    for at, point in enumerate(points):
-        if space.variables is None and space.permutations:
-            rows[at] = space.row(point, "each point of warm_start")
-            continue
-        _check_form(point, space)
-        try:
-            rows[at] = space.row_within(point, "a point of warm_start")
-        except IncompleteError:
-            raise
-        except UsageError:
-            continue
-    return rows
-
-
-def _check_form(point: Any, space: Space) -> None:
-    names = space.variables
-    if names is None:
-        fits = np.size(point) == space.dim and np.asarray(point).dtype.kind in "fiub"
-    else:
-        fits = isinstance(point, Mapping) and ({*point} <= {*names} if space.conditions else {*point} == {*names})
-    if not fits:
-        form = f"{space.dim} numbers" if names is None else f"the variables {', '.join(names)}"
-        raise UsageError(f"each point of warm_start must have {form}, got {shorten(point)}")

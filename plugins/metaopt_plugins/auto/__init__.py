@@ -30,10 +30,7 @@ class Auto(Strategy):
         evals = brief.max_evals or _ASSUMED_EVALS_PER_DIM * brief.dim
         plan = Plan(brief, int(min(evals, brief.size)))
         if brief.objectives > 1:
-            from metaopt_plugins.auto.front import front
-
-            is_discrete = (brief.integers or brief.keys) and not brief.is_child
-            return (Distinct(front(plan)) if is_discrete else front(plan)).resolve(brief)
+            return _for_front(plan, evals).resolve(brief)
         if brief.keys:
             from metaopt_plugins.auto.orders import orders
 
@@ -48,3 +45,14 @@ class Auto(Strategy):
 
             exact, rough = parallel(plan, exact), rough.widened(brief)
         return UntilNoise(Distinct(exact) if brief.integers else exact, then=rough).resolve(brief)
+
+
+def _for_front(plan: Plan, evals: int) -> Strategy:
+    from metaopt_plugins.auto.front import front
+
+    brief = plan.brief
+    exact = front(plan)
+    rough = exact
+    if brief.is_child:
+        return rough if brief.noisy else exact
+    return UntilNoise(Distinct(exact) if brief.integers or brief.keys else exact, then=rough)

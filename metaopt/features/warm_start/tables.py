@@ -1,0 +1,174 @@
+"""Reading a table of evaluations, such as `result.evaluations` or `result.front`, which may have been a CSV file."""
+
+import contextlib
+import io
+import json
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metaopt.errors import UsageError, shorten
+from metaopt.journal.identity import label_of
+from metaopt.problem.choices import Choice
+from metaopt.problem.compiled import CompiledProblem
+from metaopt.problem.legend import RESERVED, Legend
+from metaopt.toolkit import spreadsheet_cell
+from metaopt.toolkit.arrays import Array
+
+_DIGITS = 12  # that a number keeps on its way through a spreadsheet
+
+
+class Table(NamedTuple):
+    """The parts of a table."""
+
+    points: Any
+    values: Any  # a column for each objective, or a DataFrame of outputs
+    violations: Array | None
+
+
+def read_table(frame: Any, problem: CompiledProblem) -> Table:
+    """Return the points of a DataFrame, and what it says of them."""
+    legend = Legend.of(problem.space, problem.goals)
+    frame = frame.dropna(how="all").rename(columns=_unguarded)
+    if missing := [heading for heading in legend.headings if heading not in frame]:
+        raise UsageError(f"warm_start has no column {missing[0]!r}; it has {shorten(list(frame.columns))}")
+    others = frame.drop(columns=legend.headings)
+    is_ours = "violation" in others and "error" in others
+    outputs = others.drop(columns=[name for name in RESERVED if name in others]) if is_ours else others
+    outputs = outputs.rename(columns=lambda heading: re.sub(r"^output\[(.*)]$", r"\1", str(heading)))
+    return Table(
+        _points(frame, legend, problem), _values(frame, outputs, legend, problem), _violations(others, outputs, problem)
+    )
+
+
+def _points(frame: Any, legend: Legend, problem: CompiledProblem) -> Any:
+    variables = problem.space.variables or {}
+    orders = {legend.headings[block.number] for block in legend.blocks}
+    columns = []
+    for heading, name in zip(legend.headings, legend.names or legend.headings, strict=True):
+        variable = variables.get(name)
+        read = _Options(variable).read if isinstance(variable, Choice) else _order if heading in orders else _number
+        columns.append(_cells(frame, heading, read))
+    if variables:
+        return [dict(zip(variables, cells, strict=True)) for cells in zip(*columns, strict=True)]
+    return columns[0] if orders else np.array(columns, float).T
+
+
+def _values(frame: Any, outputs: Any, legend: Legend, problem: CompiledProblem) -> Any:
+    names = problem.goals.names
+    if names and all(name in outputs for name in names):
+        outputs = outputs.astype(object)
+        for name in names:
+            outputs[name] = _cells(outputs, name, _number)
+        for limited in {item.output for item in problem.constraints.items}.intersection(outputs.columns):
+            outputs[limited] = outputs[limited].map(_limited_output)
+        return outputs
+    if missing := [heading for heading in legend.value_headings if heading not in frame]:
+        wanted = next((name for name in names if name not in outputs), missing[0])
+        raise UsageError(f"warm_start has no column {wanted!r}; it has {shorten(list(frame.columns))}")
+    return np.array([_cells(frame, heading, _number) for heading in legend.value_headings], float).T
+
+
+def _violations(others: Any, outputs: Any, problem: CompiledProblem) -> Array | None:
+    """Return the violations that the table states, unless the column is an output which this run goes by."""
+    used = {*problem.goals.names, *(item.output for item in problem.constraints.items)}.intersection(outputs.columns)
+    if "violation" in others and "violation" not in used:
+        violations = np.nan_to_num(np.array(_cells(others, "violation", _number), float), nan=math.inf, posinf=math.inf)
+    elif "feasible" in others and "feasible" not in used:
+        violations = np.array(_cells(others, "feasible", _is_false), float)
+    else:
+        return None
+    stated: Array = violations.clip(min=0)
+    return stated
+
+
+def _cells(frame: Any, heading: str, read: Callable[[Any], Any]) -> list[Any]:
+    """Return the cells of a column as `read` has them. It raises a `ValueError` that says what a cell must be."""
+    if np.ndim(frame[heading]) > 1:
+        raise UsageError(f"warm_start has several columns {heading!r}")
+    cells = []
+    for label, cell in frame[heading].items():
+        try:
+            cells.append(read(cell))
+        except ValueError as error:
+            raise UsageError(f"warm_start has {shorten(cell)} in row {label} of {heading!r}, {error}") from None
+    return cells
+
+
+def _is_empty(cell: Any) -> bool:
+    import pandas as pd
+
+    return pd.isna(cell) is True or (isinstance(cell, str) and not cell.strip())
+
+
+def _number(cell: Any) -> Any:
+    """Return a cell's number. One cell of text makes text of all in its column of a CSV file."""
+    if type(cell) in (float, int):
+        return cell
+    try:
+        return math.nan if _is_empty(cell) else float(cell)
+    except (ValueError, TypeError):
+        raise ValueError("which is no number") from None
+
+
+def _order(cell: Any) -> Any:
+    try:
+        return json.loads(cell) if isinstance(cell, str) else cell
+    except (ValueError, RecursionError):
+        raise ValueError("where an order must be a list, or JSON text as `metaopt show --csv` writes") from None
+
+
+def _limited_output(cell: Any) -> Any:
+    """Return the number or the array that a cell's text stands for, or else the cell."""
+    if isinstance(cell, str):
+        with contextlib.suppress(ValueError, TypeError, RecursionError):
+            return np.array(json.loads(cell), float) if cell.startswith("[") else float(cell)
+    return cell
+
+
+def _is_false(cell: Any) -> bool:
+    word = str(cell).strip().casefold()
+    if word not in ("true", "false", "1", "0", "1.0", "0.0"):
+        raise ValueError("which is neither True nor False")
+    return word in ("false", "0", "0.0")
+
+
+class _Options:
+    """The options of a choice, by what becomes of them in a CSV file that is read again."""
+
+    def __init__(self, choice: Choice) -> None:
+        import pandas as pd
+
+        self._choice = choice
+        self._by_key: dict[Any, list[Any]] = defaultdict(list)
+        labels = pd.Series(list(map(label_of, choice.options)))
+        read_back = pd.read_csv(io.StringIO(labels.to_csv()), dtype=str).iloc[:, 1]
+        for option, label, is_lost in zip(choice.options, labels, read_back.isna(), strict=True):
+            self._by_key[_key(label)].append(option)
+            if is_lost:  # such as None, or "NA"
+                self._by_key[None].append(option)
+
+    def read(self, cell: Any) -> Any:
+        """Return the option that a cell stands for, or else the cell."""
+        with contextlib.suppress(UsageError, TypeError):
+            return self._choice.value(self._choice.number(_unguarded(cell)))
+        options = self._by_key.get(None if _is_empty(cell) else _key(label_of(_unguarded(cell))), [cell])
+        if len(options) > 1:
+            raise ValueError(f"which may stand for each of {shorten(options)}")
+        return options[0]
+
+
+def _key(label: str) -> str:
+    """Return a label in a form that is the same for all spellings of a number, or of a truth value."""
+    with contextlib.suppress(ValueError):
+        return f"{float(label):.{_DIGITS}g}"
+    return label.casefold() if label.casefold() in ("true", "false") else label
+
+
+def _unguarded(cell: Any) -> Any:
+    """Return text without the apostrophe that keeps a spreadsheet from reading it as a formula."""
+    return cell[1:] if isinstance(cell, str) and cell and spreadsheet_cell(cell[1:]) == cell else cell

@@ -1,0 +1,125 @@
+"""Noise in limits, in several objectives, and in figures that have few values."""
+
+import contextlib
+import json
+import math
+
+import numpy as np
+import pytest
+
+import metaopt
+
+BOX = [(0, 10)] * 2
+LIMITED = {"objectives": "cost", "limits": {"service": (0.9, None)}}
+LEAST_COST = 10 + 4 * math.log(10)  # where both are 2 ln 10
+
+
+def service(x):
+    return 1 - math.exp(-math.sqrt(x[0] * x[1]) / 2)
+
+
+def simulator(seed, calls=200):
+    rng = np.random.default_rng(seed)
+    return lambda x: {"cost": 10 + x[0] + x[1], "service": rng.binomial(calls, service(x)) / calls}
+
+
+def two(x):
+    return np.array([x @ x, (x - 1) @ (x - 1)])
+
+
+def noisy_two(seed):
+    rng = np.random.default_rng(seed)
+    return lambda x: two(x) + rng.normal(0, 0.3, 2)
+
+
+@pytest.mark.parametrize(("strategy", "noisy"), [("auto", None), ("de(population=12)", True), ("cmaes", True)])
+def test_an_answer_that_is_called_feasible_meets_a_noisy_limit_at_little_cost(strategy, noisy):
+    good = 0
+    for seed in range(5):
+        result = metaopt.minimize(simulator(seed), BOX, strategy, **LIMITED, noisy=noisy, max_evals=500, seed=seed)
+        assert result.feasible == (result.outputs["service"] >= 0.9)
+        assert abs(result.outputs["service"] - service(result.x)) < 4 * result.outputs_stderr["service"] < 0.015
+        assert (result.outputs_stderr["cost"], result.nfev) == (0, 500)
+        good += result.feasible and service(result.x) >= 0.9 and result.fun < 1.05 * LEAST_COST
+    assert good >= 4
+
+
+def test_a_noisy_constraint_function_is_watched_too():
+    rng = np.random.default_rng(0)
+    result = metaopt.minimize(sum, BOX, constraints=lambda x: 4 - x[0] * x[1] + rng.normal(), max_evals=600, seed=0)
+    assert result.feasible
+    assert 4 <= result.x.prod() < 5
+    assert "a limit is noisy" in result.message
+
+
+def test_a_noisy_limit_that_cannot_be_met_is_not_met_by_luck():
+    rng = np.random.default_rng(0)
+    result = metaopt.minimize(sum, BOX, constraints=lambda x: 1 + rng.normal(), max_evals=400, seed=0)
+    assert result.evaluations["feasible"].any()
+    assert (result.feasible, result.success) == (False, False)
+    assert result.violation == pytest.approx(1, abs=0.5)
+
+
+@pytest.mark.parametrize(("strategy", "noisy"), [("auto", None), ("nsga2(population=20)", True)])
+def test_a_noisy_front_is_made_of_honest_means(strategy, noisy):
+    result = metaopt.minimize(noisy_two(0), [(-2, 2)] * 3, strategy, objectives=2, noisy=noisy, max_evals=1500, seed=0)
+    rows = result.front.to_numpy()
+    true = np.array([two(row[:3]) for row in rows])
+    assert len(rows) >= 8
+    assert abs(np.mean(true - rows[:, 3:])) < 0.07
+    assert np.median(np.sqrt(true).sum(axis=1)) < 1.1 * math.sqrt(3)  # which is that sum on the true front
+    assert (np.abs(result.fun - two(result.x)) < 4 * result.fun_stderr).all()
+
+
+@pytest.mark.parametrize("kind", ["limit", "front"])
+def test_a_journal_shows_the_measured_answer_and_resumes_to_it(kind, tmp_path, cli):
+    fun, options = (simulator(0), LIMITED) if kind == "limit" else (noisy_two(0), {"objectives": 2})
+    options = options | {"max_evals": 300, "seed": 0, "checkpoint": tmp_path / "run.db"}
+    result = metaopt.minimize(fun, BOX, **options).to_dict()
+    shown = json.loads(cli("show", tmp_path / "run.db", "--json").out)
+    again = metaopt.minimize(fun, BOX, **options).to_dict()
+    for name in ("x", "fun", "fun_stderr", "outputs_stderr", "feasible", "front"):
+        assert result.get(name) == shown.get(name) == again.get(name)
+    assert "+-" in cli("show", tmp_path / "run.db").out
+
+
+def test_a_warm_start_keeps_a_limit_noisy():
+    first = metaopt.minimize(simulator(0), BOX, **LIMITED, max_evals=300, seed=0)
+    result = metaopt.minimize(simulator(1), BOX, "de", **LIMITED, max_evals=200, seed=1, warm_start=first)
+    assert result.outputs_stderr["service"] > 0
+    assert service(result.x) > 0.895
+
+
+def test_noise_of_zeros_and_ones_is_found():
+    def is_found(seed):
+        rng = np.random.default_rng(seed)
+
+        def fails(x):
+            return float(rng.random() < 0.02 + 0.14 * min(2, (x - 0.3) @ (x - 0.3)))
+
+        return metaopt.minimize(fails, [(-1, 1)] * 2, max_evals=300, seed=seed).fun_stderr is not None
+
+    assert sum(map(is_found, range(20))) >= 19
+
+
+def test_a_limit_that_passes_or_fails_is_found_to_be_noisy():
+    results = [metaopt.minimize(simulator(seed, 1), BOX, **LIMITED, max_evals=400, seed=seed) for seed in range(6)]
+    assert all(result.outputs_stderr is not None for result in results)
+
+
+@pytest.mark.parametrize("noisy", [True, None])
+@pytest.mark.parametrize(("shift", "expected"), [(0, 20), (15, 0)])
+def test_noisy_counts_resume_unless_they_have_changed(noisy, shift, expected, tmp_path):
+    resumed = 0
+    for seed in range(20):
+        rng, offset = np.random.default_rng(seed), [0]
+
+        def cost(x, rng=rng, offset=offset):
+            return float(offset[0] + rng.poisson(1 + x @ x))
+
+        options = {"population": 20, "max_evals": 60, "seed": seed, "noisy": noisy, "checkpoint": tmp_path / str(seed)}
+        metaopt.minimize(cost, [(-1, 1)] * 2, "de", **options)
+        offset[0] = shift
+        with contextlib.suppress(metaopt.UsageError):
+            resumed += metaopt.minimize(cost, [(-1, 1)] * 2, "de", **options).resumed == 60
+    assert resumed == expected
