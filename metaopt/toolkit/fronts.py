@@ -1,11 +1,14 @@
 """Sets of points with several objectives, a row each, all to be minimised."""
 
+from typing import Literal
+
 import numpy as np
 
 from metaopt.toolkit.arrays import Array, Indices
 
 _REFERENCE = 1.1  # the reference point, on the scale from the ideal (0) to the nadir (1)
 _EXACT_UP_TO = 5  # objectives
+_EVEN_SAMPLES_UP_TO = 26  # objectives; with more, those of moocore 0.2 give infinity
 _SAMPLES = 2**15
 _LEAST_GAIN = 1e-4  # for a loss of 1, on the scale of the bulk of a front
 
@@ -92,4 +95,5 @@ def hypervolume(objectives: Array, front: Array) -> float:
         return -float(np.linalg.norm((points - 1).clip(0, 1e150), axis=1).min())
     if count <= _EXACT_UP_TO:
         return float(moocore.hypervolume(points[inside], ref=np.ones(count)))
-    return float(moocore.hv_approx(points[inside], ref=np.ones(count), nsamples=_SAMPLES, method="DZ2019-HW"))
+    method: Literal["DZ2019-HW", "DZ2019-MC"] = "DZ2019-HW" if count <= _EVEN_SAMPLES_UP_TO else "DZ2019-MC"
+    return float(moocore.hv_approx(points[inside], ref=np.ones(count), nsamples=_SAMPLES, method=method, seed=1))

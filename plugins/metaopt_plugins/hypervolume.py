@@ -13,7 +13,8 @@ class Hypervolume(Operator):
 
     The reference point lies `beyond` the worst of each objective, as a share of its range. Beume, Naujoks and
     Emmerich (2007). Write it as `de + hypervolume`. It is slow with four objectives, and refused with more.
-    `at_once` is the share of the points still to go that each step drops, which is faster.
+    `at_once` is the share of the points still to go that each step drops, which is faster. Spare copies of a point go
+    first.
     """
 
     beyond: float = option(1.0, above=0, schedule=False, search=(0.1, 3))
@@ -28,9 +29,19 @@ class Hypervolume(Operator):
     def survivors(self, objectives: Array, count: int) -> Indices:
         import moocore  # slow to import, and `metaopt list` loads every plugin
 
-        points, rows = scaled(objectives), np.arange(len(objectives))
+        points = scaled(objectives)
+        # No copy of a point adds anything while another is there, so one step could drop them all.
+        excess = max(len(points) - count, 0)
+        rows = np.delete(np.arange(len(points)), _spare_copies(points)[:excess])
         reference = np.full(points.shape[1], 1 + self.beyond)
         while len(rows) > count:
             dropped = max(int(self.at_once * (len(rows) - count)), 1)
             rows = rows[moocore.hv_contributions(points[rows], ref=reference).argsort(kind="stable")[dropped:]]
         return rows
+
+
+def _spare_copies(points: Array) -> Indices:
+    """Return the rows that a later row equals."""
+    order = np.lexsort(points.T)
+    equals_next = (points[order[:-1]] == points[order[1:]]).all(axis=1)
+    return np.sort(order[:-1][equals_next])
