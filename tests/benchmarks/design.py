@@ -103,13 +103,18 @@ def against_chance(seed):
     return counts
 
 
+def sign_test(won, lost):
+    """Return the two-sided p of so many wins and losses. Ties alone show no difference."""
+    return binomtest(won, won + lost).pvalue if won + lost else 1.0
+
+
 def chance():
     """Return whether it beats the best of random specs with all seeds but one, and significantly over all."""
     print("| seed | median: `design` | random specs | won, tied, lost | or a start | won, tied, lost |")
     print("|---|---|---|---|---|---|")
     counts = [against_chance(10 * seed) for seed in SEEDS]  # far enough apart to share no instance
     totals = np.sum(counts, axis=0)
-    p_random, p_start = (binomtest(int(won), int(won + lost)).pvalue for won, _, lost in totals)
+    p_random, p_start = (sign_test(int(won), int(lost)) for won, _, lost in totals)
     print(f"In all: {totals.tolist()}, p = {p_random:.1g} and {p_start:.1g}")
     against_random = [rows[0] for rows in counts]
     seeds_won = sum(won > lost for won, _, lost in against_random)
