@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import io
+import os
 import sys
 from typing import Any
 
@@ -35,10 +36,19 @@ class Commands(click.Group):
         if cmd_name in _COMMANDS:
             command: click.Command = importlib.import_module(_COMMANDS[cmd_name]).command
         elif registry().has("command", cmd_name):
+            _prepare_for_drawing()
             command = registry().get("command", cmd_name).value
         else:
             raise unknown("command", cmd_name, self.list_commands(ctx))
         return command
+
+
+def _prepare_for_drawing() -> None:
+    """Let a plugin's command import matplotlib under a backend that is not installed, such as a notebook's."""
+    if os.environ.get("MPLBACKEND"):
+        from metaopt.plots import import_matplotlib
+
+        import_matplotlib()
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

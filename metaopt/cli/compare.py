@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from metaopt.cli import chosen_workers, userfile
-from metaopt.cli.studies import problem_flags, read_problems, split_name, using_workers, work_options
+from metaopt.cli.studies import announce_report, problem_flags, read_problems, split_name, using_workers, work_options
 from metaopt.errors import UsageError
 
 _UNNAMED = "\n"  # a bare --ablate; no strategy can have this name
@@ -59,7 +59,8 @@ def command(
     """Compare strategies at equal cost, with tests of significance.
 
     With --out each run is saved as it ends, and the same command again does only what is missing.
-    Exits 0 unless every run failed (1), the input was bad (2) or Ctrl-C was pressed (130).
+    Exits 0 unless every run failed (1), the input was bad or the report could not be written (2), or Ctrl-C was
+    pressed (130).
     """
     from metaopt.study import compare
 
@@ -75,7 +76,8 @@ def command(
         study = compare(named_strategies, named_problems, dim=dim, workers=pool, isolate=True, **options)
     click.echo(study.text(details))
     if options["out"] is not None and options["report"]:
-        click.echo(f"\nReport: {options['out'] / 'report.html'}")
+        click.echo()
+        announce_report(options["out"], study.report_error)
     sys.exit(1 if study.all_failed else 0)
 
 

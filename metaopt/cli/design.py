@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from metaopt.cli import chosen_workers, userfile
-from metaopt.cli.studies import problem_flags, read_problems, using_workers, work_options
+from metaopt.cli.studies import announce_report, problem_flags, read_problems, using_workers, work_options
 from metaopt.registry import registry
 from metaopt.strategy.component import name_of
 from metaopt.toolkit import replacing
@@ -45,8 +45,8 @@ def command(
     """Search for the hybrid that suits your problems, and test it on runs that the search never saw.
 
     With --out each run is saved as it ends, and the same command again goes on from there.
-    Exits 0 whether or not auto was beaten, unless no candidate could run (1), the input was bad (2) or Ctrl-C was
-    pressed (130).
+    Exits 0 whether or not auto was beaten, unless no candidate could run (1), the input was bad or the report could
+    not be written (2), or Ctrl-C was pressed (130).
     """
     from metaopt.study.design import design
     from metaopt.study.design.folder import LOG, SPEC, VERDICT
@@ -77,7 +77,7 @@ def command(
     if out is not None:
         click.echo(f"\nCandidates: {out / LOG}")
         if options["report"]:
-            click.echo(f"Report: {out / VERDICT / 'report.html'}")
+            announce_report(out / VERDICT, found.study.report_error)
 
 
 def _prefix_for(kinds: list[type], prefixes: Iterable[str]) -> str | None:

@@ -68,6 +68,13 @@ def using_workers(worker_context: contextlib.AbstractContextManager[Any], out: P
         raise
 
 
+def announce_report(folder: Path, error: str | None) -> None:
+    """Print where a study's report is, or end the command with the error that kept it from being written."""
+    if error is not None:
+        raise UsageError(f"the runs are saved, and the same command tries the report again: {error}")
+    click.echo(f"Report: {folder / 'report.html'}")
+
+
 def split_name(argument: str) -> tuple[str | None, str]:
     """Return the name, or None, and the spec of `[NAME=]SPEC`.
 

@@ -1,10 +1,14 @@
-"""What the figures share."""
+"""What the figures share. They take matplotlib's classes from here, so that this package is imported first."""
 
 import io
 from typing import Any
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+__all__ = ["BLUE", "GREY", "ORANGE", "Axes", "Line2D", "Picture"]
 
 BLUE, GREY, ORANGE = "#0072B2", "#B0B0B0", "#D55E00"
 

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from metaopt.engine.budget import Budget
+from metaopt.errors import UsageError
 from metaopt.evaluation.choose import check_timeout
+from metaopt.evaluation.failures import describe
 from metaopt.study.result import Study
 from metaopt.study.running.folder import StudyFolder
 from metaopt.study.running.plan import Key, Plan, make_plan
@@ -76,27 +78,49 @@ def compare(
         against=against,
         target=target,
     )
+    return run_study(plan, runner, out=out, report=report, retry_failed=retry_failed, same_objective=same_objective)
+
+
+def run_study(
+    plan: Plan,
+    runner: StudyRunner,
+    *,
+    out: str | os.PathLike[str] | None,
+    report: bool,
+    retry_failed: bool = False,
+    same_objective: bool = False,
+) -> Study:
+    """Do a plan's runs, and return their study. The keywords are those of `compare`."""
     if out is None:
-        return Study(plan, _with_missing_runs(plan, {}, runner, timeout, folder=None))
+        return Study(plan, _with_missing_runs(plan, {}, runner, folder=None))
     with StudyFolder(out, plan) as folder:
         stored = folder.load(runner, same_objective, retry_failed)
-        study = Study(plan, _with_missing_runs(plan, stored, runner, timeout, folder), folder.notes)
+        study = Study(plan, _with_missing_runs(plan, stored, runner, folder), folder.notes)
         folder.write_table(study._scored)
         if report:
-            from metaopt.study.report.page import write_report
-
-            write_report(study._analysis, folder)
+            _try_report(study, folder)
     return study
 
 
+def _try_report(study: Study, folder: StudyFolder) -> None:
+    """Write the report. A failure to do so is noted in the study, whose verdict does not depend on it."""
+    try:
+        from metaopt.study.report.page import write_report
+
+        write_report(study._analysis, folder)
+    except Exception as error:
+        study.report_error = str(error) if isinstance(error, UsageError) else describe(error)
+        study.notes.append(f"The report could not be written: {study.report_error}")
+
+
 def _with_missing_runs(
-    plan: Plan, stored: dict[Key, RunRecord], runner: StudyRunner, timeout: float | None, folder: StudyFolder | None
+    plan: Plan, stored: dict[Key, RunRecord], runner: StudyRunner, folder: StudyFolder | None
 ) -> dict[Key, RunRecord]:
     """Do the plan's runs that are not stored, and return all its runs. The folder gets each new one as it ends."""
     records = dict(stored)
     # Seed by seed, so that the first runs are a fair sample of the time that the rest will take.
     missing = sorted((key for key in plan.runs() if key not in stored), key=lambda key: key.seed)
-    timed_out = RunRecord(status="failed", message=f"it was killed at the timeout of {timeout or 0:.3g} s")
+    timed_out = RunRecord(status="failed", message=f"it was killed at the timeout of {runner.timeout or 0:.3g} s")
     with progress_bar(len(missing), "runs") as show_progress:
 
         def on_result(key: Key, record: RunRecord | None) -> None:

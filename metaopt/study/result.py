@@ -32,6 +32,7 @@ class Study:
         self._plan = plan
         self._records = records
         self.notes = list(notes)  # what was taken from the study's folder, and what was not
+        self.report_error: str | None = None  # why the report could not be written to that folder
 
     @functools.cached_property
     def _scored(self) -> Mapping[Key, RunRecord]:

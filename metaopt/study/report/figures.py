@@ -6,11 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from metaopt.plots.picture import Picture
+from metaopt.plots.picture import Axes, Line2D, Picture
 from metaopt.study.analysis.sample import SOLVED, Sample
 from metaopt.study.analysis.standings import Analysis, Standing
 from metaopt.study.analysis.statistics import quartiles
@@ -46,7 +43,7 @@ def styles(names: Sequence[str]) -> dict[str, Style]:
     return result
 
 
-def problem_figure(analysis: Analysis, problem: str) -> Figure:
+def problem_figure(analysis: Analysis, problem: str) -> Picture:
     """Return a problem's figure: convergence with quartile bands, and box plots of where the runs ended."""
     samples = {name: analysis.samples[name, problem] for name in analysis.by_problem[problem].ranks}
     style = styles(analysis.plan.strategies)
@@ -74,7 +71,7 @@ def targets_reached(analysis: Analysis, name: str, problems: Sequence[str], per_
     return np.array(np.mean(shares, axis=0))
 
 
-def targets_figure(analysis: Analysis, problems: Sequence[str]) -> Figure:
+def targets_figure(analysis: Analysis, problems: Sequence[str]) -> Picture:
     """Return the figure of the share of targets that each strategy reaches, by evaluations a variable."""
     names = analysis.plan.strategies
     style = styles(names)
@@ -97,7 +94,7 @@ def targets_figure(analysis: Analysis, problems: Sequence[str]) -> Figure:
     return figure
 
 
-def ranks_figure(analysis: Analysis) -> Figure:
+def ranks_figure(analysis: Analysis) -> Picture:
     """Return the figure of the mean ranks, with what the tests show beside them."""
     standing = analysis.overall
     groups = [] if standing.control else [group for group in standing.groups if len(group) > 1]

@@ -6,8 +6,8 @@ from importlib import resources
 from pathlib import Path
 
 import jinja2
-from matplotlib.figure import Figure
 
+from metaopt.plots.picture import Picture
 from metaopt.study.analysis import frames, verdict
 from metaopt.study.analysis.standings import Analysis
 from metaopt.study.report import figures, findings, tables
@@ -67,7 +67,7 @@ def _write_problem_figures(analysis: Analysis, path: Path) -> dict[str, str]:
     return pictures
 
 
-def _save(figure: Figure, stem: Path) -> str:
+def _save(figure: Picture, stem: Path) -> str:
     """Save a figure as PNG and as PDF, and return the PNG as a data URL for the page."""
     figure.savefig(stem.with_suffix(".png"), dpi=_DPI)
     figure.set_layout_engine(None)  # The layout is done, and takes half of the time.

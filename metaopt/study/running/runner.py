@@ -22,7 +22,7 @@ class StudyRunner:
         self.start_workers = choose_workers(workers, isolate or timeout is not None)  # None for this process
         self.may_run_here = workers == 1 and timeout is None  # a task that cannot be sent to the worker
         self.owns_workers = isinstance(workers, numbers.Real)
-        self._timeout = timeout
+        self.timeout = timeout
         if timeout is not None and not self.owns_workers:
             raise UsageError(f"timeout needs workers that can be killed, and a {type(workers).__name__}'s cannot")
 
@@ -33,7 +33,7 @@ class StudyRunner:
         """
         calls = {key: (key,) for key in tasks}
         with contextlib.closing(WorkerSession(self, lambda key: tasks[key]())) as session:
-            session.run(calls, on_result, timeout=self._timeout, timed_out=timed_out)
+            session.run(calls, on_result, timeout=self.timeout, timed_out=timed_out)
 
     def results(self, tasks: Mapping[Any, Callable[[], Any]]) -> dict[Any, Any]:
         """Run the tasks, and return their results by key."""
