@@ -33,7 +33,7 @@ _REPORT_PATTERNS = (
     *(f"figures/{name}.{suffix}" for name in ("ranks", "targets", "problem-*") for suffix in ("png", "pdf")),
 )
 _TABLE_PAUSE = 50  # runs.csv is written again after this many times as long as that took
-_PACKAGES = (DISTRIBUTION, "numpy", "scipy", "scikit-learn", "ioh")
+_PACKAGES = (DISTRIBUTION, "numpy", "scipy", "scikit-learn", "ioh", "minionpy")
 
 
 class StudyFolder(LockedFolder):
@@ -139,10 +139,12 @@ class StudyFolder(LockedFolder):
         if self._records:
             total = len(self.plan.entries) * len(self.plan.seeds)
             yield f"Took {len(self._records):,} of {counted(total, 'run')} from {self.path}."
+        if reuse.revised:
+            yield _repeated_note(reuse.revised, "they were made on another revision of the function")
         if reuse.outdated:
             cause = "they come from another release of metaopt, and a sample now comes out otherwise"
             yield _repeated_note(reuse.outdated, cause)
-        if edited := reuse.stale - reuse.outdated:
+        if edited := reuse.stale - reuse.revised - reuse.outdated:
             cause = "the strategy's code or options, or the problem's code or values, have changed"
             yield _repeated_note(edited, cause)
         if reuse.unconfirmed:

@@ -17,7 +17,7 @@ from metaopt.settings import Settings
 from metaopt.strategy.algebra import Strategy
 from metaopt.study.names import by_unique_name
 from metaopt.study.running.ablation import variants
-from metaopt.study.running.digests import problem_digest, release, strategy_digest
+from metaopt.study.running.digests import problem_digest, release, revision_of, strategy_digest
 from metaopt.study.running.external import ExternalOptimizer
 from metaopt.study.running.full_spec import populations, spec_with_defaults, with_populations
 from metaopt.study.running.planned_run import PlannedRun
@@ -90,9 +90,10 @@ class Plan:
     """The strategies, problems and seeds of a study."""
 
     strategies: list[str]  # without the ablated variants
-    builders: dict[str, ProblemBuilder]  # by problem, as are the next two
+    builders: dict[str, ProblemBuilder]  # by problem, as are the next three
     info: dict[str, ProblemInfo]
     problem_digests: dict[str, str]
+    revisions: dict[str, str | None]
     entries: dict[tuple[str, str], StudyEntry]  # by strategy and problem
     seeds: range
     max_iters: int | None
@@ -127,12 +128,14 @@ class Plan:
     def origin(self, key: Key) -> dict[str, str]:
         """Return what a stored run must have come from to count as this one."""
         entry = self.entry(key)
-        return {
+        origin = {
             "spec": entry.spec,
             "strategy": entry.digest,
             "problem": self.problem_digests[key.problem],
             "release": release(),
         }
+        revision = self.revisions[key.problem]
+        return origin if revision is None else origin | {"revision": revision}
 
     def planned(self, key: Key) -> PlannedRun:
         """Return the task that does this run."""
@@ -172,11 +175,13 @@ def make_plan(
 
     info = {}
     digests = {}
+    revisions = {}
     entries = {}
     for problem_name, builder in builders.items():
         problem = builder.build(seed)
         compiled = compile_problem(problem)
         digests[problem_name] = problem_digest(builder, problem, compiled.constraints)
+        revisions[problem_name] = revision_of(problem)
         limits = budget.checked(problem.max_evals or EVALS_PER_DIM * compiled.space.dim)
         info[problem_name] = _problem_info(builder, problem, compiled.space, limits)
         _check_external_optimizers(chosen, problem_name, problem, compiled.constraints, limits)
@@ -192,6 +197,7 @@ def make_plan(
         builders=builders,
         info=info,
         problem_digests=digests,
+        revisions=revisions,
         entries=entries,
         seeds=range(seed, seed + runs),
         max_iters=limits.max_iters,  # the same on every problem

@@ -75,7 +75,8 @@ class Reuse:
         self.kept = {key: run for key, run in self.kept.items() if run.problem_and_release not in self._refuted}
         self._recover_answers()
         self.stale = latest.keys() - self.kept.keys()  # to be run again
-        self.outdated = {key for key in self.stale if latest[key].problem_and_release in self._refuted}
+        self.revised = {key for key in self.stale if not _same_revision(latest[key].origin, plan.origin(key))}
+        self.outdated = {key for key in self.stale - self.revised if latest[key].problem_and_release in self._refuted}
 
     def _drop_changed_objectives(self) -> None:
         """Drop the runs that saw another objective, as their probes show when they are evaluated again."""
@@ -188,6 +189,8 @@ def _refuted_releases(runs: Collection[StoredRun]) -> set[tuple[str, str | None]
 
 def _same_code(stored: dict[str, str], current: dict[str, str], same_objective: bool = False) -> bool:
     """Return whether two origins agree in the spec and in the digests of the strategy and the problem."""
+    if not _same_revision(stored, current):
+        return False
     if "release" not in stored:  # format 1, whose digests cannot be reproduced
         compared = ["spec"]
     elif same_objective:
@@ -195,6 +198,11 @@ def _same_code(stored: dict[str, str], current: dict[str, str], same_objective: 
     else:
         compared = ["spec", "strategy", "problem"]
     return all(stored[name] == current.get(name) for name in compared)
+
+
+def _same_revision(stored: dict[str, str], current: dict[str, str]) -> bool:
+    """Return whether two origins agree in the objective's revision. Neither a sample nor the user can overrule it."""
+    return stored.get("revision") == current.get("revision")
 
 
 def _recheck(build: Callable[[int], Problem], seed: int, probes: list[Probe]) -> Finding:
