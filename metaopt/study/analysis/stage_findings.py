@@ -8,6 +8,7 @@ from metaopt.study.wording import problem_listing, short_listing
 _OF_A_STAGE = {
     "better": "earns its evaluations",
     "worse": "costs more than it gives",
+    "only in group": "only improves a group that is not shown to earn its evaluations",
     "not shown": "makes no difference that the tests can show",
     "too few": "cannot be judged from so few runs",
 }
@@ -16,6 +17,7 @@ _OF_A_HYBRID = {
     "helps": "helped by {}",
     "hurts": "hurt by {}",
     "both": "helped or hurt by {}, depending on the problem",
+    "only in group": "not shown to be helped by {}",
     "neither": "not shown to be changed by {}",
     "too few": "run too few times to judge {}",
 }
@@ -64,7 +66,9 @@ def _effect(stage: StageTests) -> str:
         return "too few"
     if "better" in findings:
         return "both" if "worse" in findings else "helps"
-    return "hurts" if "worse" in findings else "neither"
+    if "worse" in findings:
+        return "hurts"
+    return "only in group" if "only in group" in findings else "neither"
 
 
 def _what_it_does(stage: StageTests) -> str:

@@ -99,6 +99,11 @@ class Analysis:
         self.stages = [stage for hybrid in plan.strategies for stage in self._ablation(hybrid)]
 
     @property
+    def pools_runs(self) -> bool:
+        """Whether the tests across problems count the runs of several problems, and not the problems."""
+        return self.plan.pools_runs and len(self.plan.problems) > 1
+
+    @property
     def equal_spending(self) -> bool:
         """Whether on each problem every strategy's median run spent the same."""
         spent = {(problem, sample.spent) for (_, problem), sample in self.samples.items()}
@@ -146,28 +151,46 @@ class Analysis:
         """Return the test of each pair over its problems."""
         advantages = {}
         for pair, problems in problems_by_pair.items():
-            # Runs won less runs lost, since errors of different problems have no common scale.
-            advantages[pair] = np.array([np.sign(self._advantages(pair, problem)).sum() for problem in problems])
+            # Runs count as won or lost, since errors of different problems have no common scale.
+            signs = np.sign([self._advantages(pair, problem) for problem in problems])
+            advantages[pair] = signs.ravel() if self.pools_runs else signs.sum(axis=1)
         return statistics.pair_tests(advantages)
 
     def _ablation(self, hybrid: str) -> list[StageTests]:
         """Return the tests of a hybrid's stages. One such as `auto` may have a stage on some problems only."""
         problems_by_pair: dict[Pair, list[str]] = {}
+        groups_anywhere: dict[str, set[str]] = {}
         for (variant, problem), entry in self.plan.entries.items():
             if entry.hybrid == hybrid:
                 problems_by_pair.setdefault((hybrid, variant), []).append(problem)
+                groups_anywhere.setdefault(variant, set()).update(entry.groups)
         tests_by_variant: dict[str, dict[str, PairTest]] = {}
         for problem in self.plan.problems:
             pairs = [pair for pair, problems in problems_by_pair.items() if problem in problems]
-            for test in self._tests_on(problem, pairs):
+            groups = {variant: self.plan.entries[variant, problem].groups for _, variant in pairs}
+            for test in _with_credit_checked(self._tests_on(problem, pairs), groups):
                 tests_by_variant.setdefault(test.other, {})[problem] = test
         stages = []
-        for across in self._tests_across(problems_by_pair):
+        for across in _with_credit_checked(self._tests_across(problems_by_pair), groups_anywhere):
             variant = across.other
             first_problem = problems_by_pair[hybrid, variant][0]
             stage = self.plan.entries[variant, first_problem].stage or ""
             stages.append(StageTests(hybrid, stage, by_problem=tests_by_variant[variant], across=across))
         return stages
+
+
+def _with_credit_checked(tests: list[PairTest], groups: Mapping[str, Iterable[str]]) -> list[PairTest]:
+    """Return an ablation's tests, with "better" only where the hybrid also beats the variant without each group.
+
+    A stage that is left out of a group leaves its evaluations to the rest of that group. So beating that variant
+    shows only that the stage spends them less badly. `groups` has the names of the larger variants, by variant.
+    """
+    beaten = {test.other for test in tests if test.finding == "better"}
+    checked = []
+    for test in tests:
+        is_only_in_group = test.other in beaten and not beaten.issuperset(groups[test.other])
+        checked.append(test._replace(finding="only in group") if is_only_in_group else test)
+    return checked
 
 
 def _best_first(names: list[str], ranks: Array) -> dict[str, float]:

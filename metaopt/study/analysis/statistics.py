@@ -12,7 +12,8 @@ from metaopt.toolkit.arrays import Array
 ALPHA = 0.05
 _MAX_ADDITIONS = 3e8  # for an exact p; enough for 800 pairs, or many more with ties
 
-Finding = Literal["better", "worse", "not shown", "too few"]
+# "only in group" is a stage's: it makes a larger piece better, and that piece is not shown to help the hybrid.
+Finding = Literal["better", "worse", "not shown", "too few", "only in group"]
 
 
 class PairTest(NamedTuple):

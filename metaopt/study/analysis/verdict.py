@@ -107,12 +107,13 @@ def _findings(analysis: Analysis, briefly: bool) -> list[str]:
         if not briefly:
             sentences += _details_across(analysis)
     elif len(plan.problems) > 1:
-        sentences.append(
-            f"{len(plan.problems)} problems are too few for a verdict across problems: {_what_is_needed(analysis)}."
-        )
+        sample = f"{len(plan.problems)} problems"
+        if analysis.pools_runs:
+            sample = f"{len(plan.problems) * len(plan.seeds)} runs in all"
+        sentences.append(f"{sample} are too few for a verdict across problems: {_what_is_needed(analysis)}.")
     if len(plan.seeds) < pairs_needed(len(analysis.across.tests)):
         sentences.append(_too_few_runs(analysis))
-    elif not analysis.across.decidable:
+    elif analysis.pools_runs or not analysis.across.decidable:
         sentences += [_problems_in_brief(analysis)] if briefly else _problems_in_full(analysis)
     return sentences
 
@@ -164,6 +165,8 @@ def _answer_across(analysis: Analysis) -> str:
     """Return the sentence that says who wins across the problems."""
     across = analysis.across
     problems = f"the {len(analysis.plan.problems)} problems"
+    if analysis.pools_runs:
+        return f"With the runs of {problems} taken together, {who_beats_whom(across)}."
     if across.control:
         return f"Across {problems}, {who_beats_whom(across)}."
     if across.winner:

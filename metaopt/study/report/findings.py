@@ -8,6 +8,7 @@ from metaopt.study.report.cells import digits_to_distinguish, format_number, mar
 from metaopt.study.report.table import Table
 
 METHOD = "Wilcoxon signed-rank tests at 5% with Holm's correction"
+POOLED = "a sign test on the runs of all problems taken together"
 SIGNIFICANT = "significant"  # what a marked cell is
 TEST_HEADER = ("won", "tied", "lost", "effect", "p", "p (Holm)", "finding")
 
@@ -23,8 +24,12 @@ def tests_across(analysis: Analysis) -> Table:
     """Return a table with a row for each test across the problems."""
     header = ["strategy", "against", *TEST_HEADER]
     rows = _test_rows(analysis.across)
+    title = "Pairs of strategies, problem by problem"
     note = f"{test_note(rows)} A problem is won by winning more of its runs."
-    return Table("Pairs of strategies, problem by problem", header, rows, labels=2, note=note, marked=SIGNIFICANT)
+    if analysis.pools_runs:
+        title = "Pairs of strategies, over the runs of all problems"
+        note = f"Each row is {POOLED}, at 5% with Holm's correction.{_too_few_note(rows)}"
+    return Table(title, header, rows, labels=2, note=note, marked=SIGNIFICANT)
 
 
 def wins(analysis: Analysis) -> Table:
@@ -39,16 +44,20 @@ def wins(analysis: Analysis) -> Table:
     for test in analysis.overall.tests:
         rival = test.other
         dim_cells = ["/".join(map(str, counts[rival])) for counts in by_dim.values()]
-        rows.append([rival, *map(str, totals[rival]), *dim_cells, _p_cell(test.p_holm), _finding_cell(test)])
+        run_cells = [f"{test.won}/{test.tied}/{test.lost}"] if analysis.pools_runs else []
+        rows.append([rival, *map(str, totals[rival]), *dim_cells, *run_cells, p_cell(test.p_holm), _finding_cell(test)])
     note = f"Problems on which {plan.control} is better, not shown to differ and worse, by {METHOD}."
     if not analysis.by_problem[plan.problems[0]].decidable:
-        note += " The runs are too few for any but ties."
+        note += " The runs on one problem are too few for any but ties."
     if by_dim:
         note += " Under each dimension stand its wins/ties/losses."
-    if len(plan.problems) > 1:
+    if analysis.pools_runs:
+        note += f" The last three columns are the runs won/tied/lost, and {POOLED}."
+    elif len(plan.problems) > 1:
         note += " The last two columns are the test across the problems."
     note += _too_few_note(rows)
-    header = ["against", "wins", "ties", "losses", *by_dim, "p (Holm)", "finding"]
+    run_header = ["runs"] if analysis.pools_runs else []
+    header = ["against", "wins", "ties", "losses", *by_dim, *run_header, "p (Holm)", "finding"]
     return Table(f"Wins, ties and losses of {plan.control}", header, rows, labels=1, note=note, marked=SIGNIFICANT)
 
 
@@ -60,14 +69,14 @@ def test_note(rows: list[list[str]]) -> str:
 def test_cells(test: PairTest) -> list[str]:
     """Return a test's cells under `TEST_HEADER`."""
     counts = [str(test.won), str(test.tied), str(test.lost)]
-    return [*counts, f"{test.effect:.2f}", _p_cell(test.p), _p_cell(test.p_holm), _finding_cell(test)]
+    return [*counts, f"{test.effect:.2f}", p_cell(test.p), p_cell(test.p_holm), _finding_cell(test)]
 
 
 def _test_rows(standing: Standing) -> list[list[str]]:
     return [[test.strategy, test.other, *test_cells(test)] for test in standing.tests]
 
 
-def _p_cell(p: float) -> str:
+def p_cell(p: float) -> str:
     """Return p with enough digits that one just under the level does not read as the level itself."""
     return format_number(p, digits_to_distinguish([p, ALPHA], fewest=2))
 

@@ -190,6 +190,10 @@ def ablation(analysis: Analysis) -> Table:
     title = "Each hybrid against itself without one stage"
     header = ["hybrid", "stage", "problem", "median with", "median without", *findings.TEST_HEADER]
     note = f"Better means better with the stage. {findings.test_note(rows)}"
+    if any(row[-1] == "only in group" for row in rows):
+        note += " Only in group: the stage improves a larger piece, which is not shown to help the hybrid."
+    if analysis.pools_runs:
+        note += f" A row for all problems is {findings.POOLED}."
     return Table(title, header, rows, labels=3, note=note, marked=findings.SIGNIFICANT)
 
 

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator
-from typing import cast
+from typing import NamedTuple, cast
 
 import attrs
 
@@ -12,47 +12,68 @@ from metaopt.strategy.algebra import Chain, Layered, Operator, Part, Stages, Str
 from metaopt.strategy.component import name_of
 
 
+class Removal(NamedTuple):
+    """A strategy without one of its pieces."""
+
+    name: str  # of the piece
+    path: tuple[int, ...]  # the positions of the children that lead to the piece
+    variant: Strategy
+
+    def lies_inside(self, other: "Removal") -> bool:
+        """Return whether this piece is part of the other."""
+        return len(self.path) > len(other.path) and self.path[: len(other.path)] == other.path
+
+
 def variants(strategy: Strategy, dim: int) -> dict[str, Strategy]:
+    """Return the variants of `named_removals`."""
+    return {label: removal.variant for label, removal in named_removals(strategy, dim).items()}
+
+
+def named_removals(strategy: Strategy, dim: int) -> dict[str, Removal]:
     """Return the strategy without each stage, layer, alternative and `>>` part, by the name of what is missing.
 
     All else stays: the population, and the share of the budget. What could no longer search is left out.
     """
     found = list(_removals(strategy, dim, is_sized=False))
-    totals = Counter(name for name, _ in found)
+    totals = Counter(removal.name for removal in found)
     seen: Counter[str] = Counter()
     result = {}
-    for name, variant in found:
+    for removal in found:
+        name = removal.name
         seen[name] += 1
         label = f"{name} #{seen[name]}" if totals[name] > 1 else name
-        result[label] = variant
+        result[label] = removal
     return result
 
 
-def _removals(strategy: Strategy, dim: int, is_sized: bool) -> Iterator[tuple[str, Strategy]]:
-    """Yield the name of each piece at any depth, and the strategy without that piece.
+def _removals(strategy: Strategy, dim: int, is_sized: bool) -> Iterator[Removal]:
+    """Yield the strategy without each piece at any depth.
 
     `is_sized` says that a population is stated further out, or that this is a stage among others.
     """
     sets_population = _is_iteration(strategy) and not is_sized
     for position in range(len(strategy.children())):
-        for name, variant in _removals_at(strategy, position, dim, is_sized):
+        for name, path, variant in _removals_at(strategy, position, dim, is_sized):
             if proposes(strategy) and not proposes(variant):
                 continue
             if sets_population and population_of(variant, dim) != population_of(strategy, dim):
                 variant = Part(variant, population=population_of(strategy, dim))
-            yield name, variant
+            yield Removal(name, path, variant)
 
 
-def _removals_at(strategy: Strategy, position: int, dim: int, is_sized: bool) -> list[tuple[str, Strategy]]:
+def _removals_at(strategy: Strategy, position: int, dim: int, is_sized: bool) -> list[Removal]:
     """Return the strategy without one child, and then without each piece of that child."""
     child = strategy.children()[position]
     states_population = isinstance(strategy, Part) and strategy.population is not None
     has_own_members = isinstance(strategy, Operator) and not _is_iteration(child)
     is_child_sized = (is_sized or _is_iteration(strategy) or states_population) and not has_own_members
-    found = [(name, _replaced(strategy, position, smaller)) for name, smaller in _removals(child, dim, is_child_sized)]
+    found = [
+        Removal(name, (position, *path), _replaced(strategy, position, smaller))
+        for name, path, smaller in _removals(child, dim, is_child_sized)
+    ]
     without_child = _without(strategy, position)
     if without_child is not None:
-        found.insert(0, (_name(child), without_child))
+        found.insert(0, Removal(_name(child), (position,), without_child))
     return found
 
 

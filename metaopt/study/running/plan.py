@@ -16,7 +16,7 @@ from metaopt.problem.statement import Problem
 from metaopt.settings import Settings
 from metaopt.strategy.algebra import Strategy
 from metaopt.study.names import by_unique_name
-from metaopt.study.running.ablation import variants
+from metaopt.study.running.ablation import named_removals
 from metaopt.study.running.digests import problem_digest, release, revision_of, strategy_digest
 from metaopt.study.running.external import ExternalOptimizer
 from metaopt.study.running.full_spec import populations, spec_with_defaults, with_populations
@@ -83,6 +83,7 @@ class StudyEntry:
     has_margin: bool  # it is shown the constraints a little tighter than they are
     hybrid: str | None = None  # of an ablated variant, the strategy that it came from
     stage: str | None = None  # and what it lacks
+    groups: tuple[str, ...] = ()  # the variants that lack a larger piece, which holds this stage
 
 
 @attrs.frozen(kw_only=True)
@@ -101,6 +102,7 @@ class Plan:
     control: str | None = None  # the strategy that every other is tested against; with None, all pairs are
     target: float | None = None  # the result that counts as a success, if the user has stated one
     dims: Sequence[int] = ()  # those asked for
+    pools_runs: bool = False  # the test across problems is a sign test on all their runs, as in a design's verdict
 
     @property
     def problems(self) -> list[str]:
@@ -261,7 +263,7 @@ def _entries(
     forms = {name: form_of(strategy, compiled, budget) for name, strategy in strategies.items()}
     dim = max(compiled.space.box.dim, 1)
 
-    def entry(strategy: Strategy, form: Strategy, hybrid: str | None = None, stage: str | None = None) -> StudyEntry:
+    def entry(strategy: Strategy, form: Strategy) -> StudyEntry:
         """Return the entry of a strategy that takes this form on the problem."""
         is_external = isinstance(form, ExternalOptimizer)
         sized = with_populations(form, dim)
@@ -273,14 +275,15 @@ def _entries(
             populations=populations(sized),
             withheld=_extras_of(problem) if is_external else [],
             has_margin=is_external and bool(compiled.constraints),
-            hybrid=hybrid,
-            stage=stage,
         )
 
     entries = [(name, entry(strategies[name], form)) for name, form in forms.items()]
     for name in ablated:
-        for stage, variant in variants(forms[name], dim).items():
-            entries.append((f"{name} without {stage}", entry(variant, variant, hybrid=name, stage=stage)))
+        removals = named_removals(forms[name], dim)
+        for stage, removal in removals.items():
+            groups = tuple(f"{name} without {group}" for group, outer in removals.items() if removal.lies_inside(outer))
+            lacking = attrs.evolve(entry(removal.variant, removal.variant), hybrid=name, stage=stage, groups=groups)
+            entries.append((f"{name} without {stage}", lacking))
     return by_unique_name("strategy", entries)
 
 

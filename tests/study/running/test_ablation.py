@@ -1,9 +1,12 @@
+import itertools
+
 import attrs
 import pandas
 import pytest
 
-from metaopt import Operator, Proposal, Strategy, compare, hookimpl, parse_strategy
-from metaopt.study.running.ablation import variants
+from metaopt import Operator, Problem, Proposal, Strategy, compare, hookimpl, parse_strategy, register
+from metaopt.study.analysis.stage_findings import stages_in_brief
+from metaopt.study.running.ablation import named_removals, variants
 
 
 @attrs.frozen
@@ -102,3 +105,78 @@ def test_nothing_to_leave_out_is_said():
 def test_a_stage_that_does_nothing_makes_no_difference():
     study = compare({"h": "cmaes + abandon(pa=0)"}, "rastrigin", runs=7, max_evals=300, ablate=True, baseline=False)
     assert study.ablation.query("stage == 'abandon'").tied.tolist() == [1, 7]
+
+
+@pytest.mark.parametrize(
+    ("spec", "expected"),
+    [
+        ("de + levy", set()),
+        ("choose(de, levy)", set()),
+        ("de + choose(levy, uniform)", {("levy", "levy+uniform"), ("uniform", "levy+uniform")}),
+        ("cs >> pso", {("levy", "levy+abandon"), ("abandon", "levy+abandon")}),
+        ("levy + every(2, levy + de)", {("levy #2", "levy+de"), ("de", "levy+de")}),
+        (
+            "de + on(ga + choose(levy, uniform), best=0.5)",
+            {(stage, "ga+levy+uniform") for stage in ("ga", "levy+uniform", "levy", "uniform")}
+            | {("levy", "levy+uniform"), ("uniform", "levy+uniform")},
+        ),
+    ],
+)
+def test_the_groups_around_each_stage(spec, expected):
+    removals = named_removals(parse_strategy(spec), 10)
+    pairs = itertools.product(removals, repeat=2)
+    assert {(stage, group) for stage, group in pairs if removals[stage].lies_inside(removals[group])} == expected
+
+
+@attrs.frozen
+class Halve(Operator):
+    """Halves every point, so each of its turns divides the best value of a sphere about 0 by four."""
+
+    @hookimpl
+    def propose(self, run):
+        return Proposal(run.population.x / 2)
+
+
+@attrs.frozen
+class Nudge(Operator):
+    """Gains a little with each turn: less than `Halve`, and more than `Waste`."""
+
+    @hookimpl
+    def propose(self, run):
+        return Proposal(run.population.x * 0.9)
+
+
+def findings_of(spec, problems=1):
+    """Return the study of a hybrid, and its stages' findings: across the problems, or on the only one."""
+    for operator in (Halve, Nudge, Waste):
+        register(operator)
+    spheres = {
+        f"p{dim}": Problem(lambda x: (x * x).sum(axis=1), [(-1, 1)] * dim, vectorized=True)
+        for dim in range(2, 2 + problems)
+    }
+    hybrid = {"H": f"part({spec}, population=4)"}
+    study = compare(hybrid, spheres, runs=10 if problems == 1 else 3, max_evals=200, ablate=True, baseline=False)
+    rows = study.ablation[study.ablation.problem.isna() == (problems > 1)]
+    return study, dict(zip(rows.stage, rows.finding, strict=True))
+
+
+@pytest.mark.parametrize("problems", [1, 10])
+@pytest.mark.parametrize(
+    "group",
+    [
+        "choose(nudge, waste, weights=[1, 1])",
+        "choose(choose(nudge, waste, weights=[1, 1]), waste, weights=[3, 1])",
+    ],
+)
+def test_a_stage_gets_no_credit_for_keeping_a_worse_one_from_its_turn(own_names, group, problems):
+    study, findings = findings_of(f"halve + {group}", problems)
+    assert findings["nudge"] == "only in group"
+    assert [stage for stage, finding in findings.items() if finding == "better"] == ["halve"]
+    assert "In H, nudge only improves a group that is not shown to earn its evaluations" in study.details
+    assert "is helped by halve;" in stages_in_brief(study._analysis)[0]
+    assert "Only in group: " in study.tables["ablation"].note
+
+
+def test_a_useful_stage_of_a_useful_group_keeps_its_credit(own_names):
+    _, findings = findings_of("nudge + choose(halve, waste, weights=[1, 1])")
+    assert (findings["halve+waste"], findings["halve"]) == ("better", "better")
