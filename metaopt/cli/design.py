@@ -45,8 +45,8 @@ def command(
     """Search for the hybrid that suits your problems, and test it on runs that the search never saw.
 
     With --out each run is saved as it ends, and the same command again goes on from there.
-    Exits 0 whether or not auto was beaten, unless no candidate could run (1), the input was bad or the report could
-    not be written (2), or Ctrl-C was pressed (130).
+    Exits 0 whether or not auto was beaten, unless no candidate could run or most runs hang (1), the input was bad or
+    the report could not be written (2), or Ctrl-C was pressed (130).
     """
     from metaopt.study.design import design
     from metaopt.study.design.folder import LOG, SPEC, VERDICT

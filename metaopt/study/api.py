@@ -10,6 +10,7 @@ from metaopt.evaluation.choose import check_timeout
 from metaopt.evaluation.failures import describe
 from metaopt.study.result import Study
 from metaopt.study.running.folder import StudyFolder
+from metaopt.study.running.hangs import Killed
 from metaopt.study.running.plan import Key, Plan, make_plan
 from metaopt.study.running.record import PROCESS_DIED, RunRecord
 from metaopt.study.running.runner import StudyRunner
@@ -120,14 +121,15 @@ def _with_missing_runs(
     records = dict(stored)
     # Seed by seed, so that the first runs are a fair sample of the time that the rest will take.
     missing = sorted((key for key in plan.runs() if key not in stored), key=lambda key: key.seed)
-    timed_out = RunRecord(status="failed", message=f"it was killed at the timeout of {runner.timeout or 0:.3g} s")
     with progress_bar(len(missing), "runs") as show_progress:
 
-        def on_result(key: Key, record: RunRecord | None) -> None:
+        def on_result(key: Key, record: RunRecord | Killed | None) -> None:
+            if isinstance(record, Killed):
+                record = RunRecord(status="failed", message=record.message)
             records[key] = record or PROCESS_DIED
             if folder is not None:
                 folder.add(key, records[key])
             show_progress(len(records) - len(stored))
 
-        runner.run({key: plan.planned(key) for key in missing}, on_result, timed_out)
+        runner.run({key: plan.planned(key) for key in missing}, on_result)
     return records

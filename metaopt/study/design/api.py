@@ -5,19 +5,22 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import attrs
+
 from metaopt.engine.budget import Budget
 from metaopt.errors import UsageError
-from metaopt.evaluation.choose import MAX_TIMEOUT, check_timeout
+from metaopt.evaluation.choose import check_timeout
 from metaopt.specs import parse_strategy
 from metaopt.strategy.algebra import Strategy
-from metaopt.study.api import compare
+from metaopt.study.api import run_study
 from metaopt.study.design.candidate import Candidate
-from metaopt.study.design.candidate_runner import CandidateRunner
+from metaopt.study.design.candidate_runner import CandidateRunner, first_patience
 from metaopt.study.design.folder import SPEC, SUMMARY, VERDICT, DesignFolder
 from metaopt.study.design.operators import OperatorSet, component_classes, operator_classes, refuse_name_clashes
 from metaopt.study.design.result import FOUND, Design
 from metaopt.study.design.search import AUTO, UNTUNED, DesignSearch
 from metaopt.study.names import named_items
+from metaopt.study.running.hangs import Patience
 from metaopt.study.running.plan import MAX_RUNS, Plan, make_plan
 from metaopt.study.running.runner import StudyRunner
 from metaopt.toolkit import check_flag, check_integer
@@ -30,7 +33,7 @@ _UPPER_HALF = 50_000
 # The design's seed picks where both begin in their halves: at one of so many starts, this far apart.
 _STARTS = 300
 _STRIDE = 100
-_PATIENCE = 3  # a verdict is to end only the runs that hang, not those that are slow
+_PATIENCE = 3  # times the search's, as a run that is wrongly ended in the verdict sways it
 
 
 def design(
@@ -73,7 +76,7 @@ def design(
     timeout = check_timeout(timeout)
     if tune is not None and operators is not None:
         raise UsageError("give operators or tune, not both: tune keeps the operators of its spec")
-    runner = StudyRunner(workers, isolate)
+    runner = StudyRunner(workers, isolate, patience=first_patience(timeout))
     problems = named_items("problem", problems)  # as a list, since they are read again for the verdict
     tuned = None if tune is None else parse_strategy(tune)
     starts = {AUTO: AUTO} if tuned is None else {AUTO: AUTO, UNTUNED: tuned}
@@ -104,20 +107,19 @@ def design(
             folder.write_text(SPEC, winner.spec)
         strategies = _verdict_strategies(winner, search.rivals)
         control = next(iter(strategies))
-        deadline = search.runner.deadline()
-        study = compare(
+        held_out = make_plan(
             strategies,
             problems,
             dim=dim,
             runs=test_runs,
             seed=held_out_seed,
-            max_evals=max_evals,
-            baseline=False,
+            budget=Budget(max_evals, None),
             against=control,
             ablate=[control],
-            workers=workers,
-            isolate=isolate,
-            timeout=None if deadline is None else min(_PATIENCE * deadline, MAX_TIMEOUT),
+        )
+        study = run_study(
+            attrs.evolve(held_out, pools_runs=True),
+            StudyRunner(workers, isolate, patience=_verdict_patience(search.runner)),
             out=None if folder is None else folder.path / VERDICT,
             report=report,
             same_objective=same_objective,
@@ -168,6 +170,15 @@ def _third_party_classes(operators: OperatorSet, tuned: Strategy | None) -> set[
     if tuned is not None:
         classes.update(component_classes(tuned))
     return classes - operators.built_in
+
+
+def _verdict_patience(runner: CandidateRunner) -> Patience:
+    """Return how long a step of a held-out run may take, on any of the problems."""
+    of_each = [runner.patience(problem) for problem in runner.plan.problems]
+    return Patience(
+        evaluation=_PATIENCE * max(patience.evaluation for patience in of_each),
+        other=_PATIENCE * max(patience.other for patience in of_each),
+    )
 
 
 def _verdict_strategies(winner: Candidate, rivals: dict[str, Strategy]) -> dict[str, Strategy]:

@@ -1,19 +1,21 @@
 """Running candidates: the instances, the budget of runs, the limit on a run's time, and the ranks."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 import attrs
 import numpy as np
 
 from metaopt.engine.budget import Budget
-from metaopt.evaluation.choose import MAX_TIMEOUT
+from metaopt.evaluation.failures import EvaluationError
 from metaopt.problem.compiled import compile_problem
 from metaopt.strategy.algebra import Strategy
 from metaopt.study.analysis.sample import Sample
 from metaopt.study.design.candidate import Candidate, Instance
 from metaopt.study.design.folder import DesignFolder
 from metaopt.study.design.trial import DesignTrial, TrialFunction
+from metaopt.study.running.hangs import Killed, Patience
 from metaopt.study.running.hypervolumes import with_hypervolumes
 from metaopt.study.running.plan import Key, Plan, form_of
 from metaopt.study.running.record import PROCESS_DIED, RunRecord
@@ -22,10 +24,27 @@ from metaopt.toolkit.arrays import Array
 
 _SLOWER = 10  # a run may take this many times as long as one of a timing reference
 _MIN_LIMIT = 1.0  # seconds
-_GRACE = 10.0  # seconds for imports, before a worker that does not answer is killed
 
-_HUNG = DesignTrial(RunRecord(status="failed", message="it did not answer, and was killed"), "too slow")
+# The least seconds after which a step of a run counts as hung.
+_GRACE = 20.0  # any step, which may hold imports
+_GRACE_IF_UNKNOWN = 600.0  # a step that there is nothing to compare with
+_GRACE_AFTER_HANG = 2.0  # an evaluation of a problem that has hung before
+_MIN_HANGS = 3  # before a problem on which most runs hang is refused
+
 _DIED = DesignTrial(PROCESS_DIED, "died")
+
+
+def patience_under(limit: float, has_hung: bool = False) -> Patience:
+    """Return the patience with runs that may take `limit` seconds in all, which is infinite while that is unknown."""
+    if limit == math.inf:
+        return Patience(evaluation=_GRACE_AFTER_HANG if has_hung else _GRACE, other=_GRACE_IF_UNKNOWN)
+    usual = _GRACE + 2 * limit
+    return Patience(evaluation=max(_GRACE_AFTER_HANG, limit) if has_hung else usual, other=usual)
+
+
+def first_patience(timeout: float | None) -> Patience:
+    """Return the patience with a problem that has not been timed, nor has the building of it."""
+    return patience_under(math.inf if timeout is None else _SLOWER * timeout)
 
 
 class CandidateRunner:
@@ -49,12 +68,14 @@ class CandidateRunner:
         # Without a timeout, the first run of these on a problem sets the limit there.
         self.timing_references: list[Candidate] = []
         self.show_progress: Callable[[float], None] = lambda spent: None
+        self.hangs: dict[str, list[str]] = defaultdict(list)  # the messages of the runs that each problem hung in
+        self._runs_on: Counter[str] = Counter()  # by problem
         self._folder = folder
         self._limits: dict[str, float] = {}  # the seconds that a run may take, by problem
         self._longest_reference = 0.0  # seconds, with imports and the building of the problem
         self._problems = {name: compile_problem(one.build(plan.seeds.start)) for name, one in plan.builders.items()}
         self._function = TrialFunction({key.problem: plan.planned(key) for key in plan.runs()}, tuple(classes))
-        self._session = WorkerSession(runner, self._function)
+        self._session = WorkerSession(runner, self._function, patience_for=lambda key: self.patience(key[1]))
 
     def close(self) -> None:
         self._session.close()
@@ -89,7 +110,7 @@ class CandidateRunner:
     def run(self, candidates: Sequence[Candidate], instances: Sequence[Instance]) -> None:
         """Give each candidate a trial on each instance. On a new problem, the timing references run first."""
         reference_runs = self._reference_runs(instances)
-        self._do_runs(reference_runs, patience=_SLOWER)  # nothing is known yet of how long a problem takes to build
+        self._do_runs(reference_runs)
         for reference, instance in reference_runs:
             self._update_limit(instance.problem, reference.trials[instance])
         self._do_runs(_missing_runs(candidates, instances))
@@ -111,14 +132,11 @@ class CandidateRunner:
         ranks: Array = np.array(columns).T / max(len(candidates) - 1, 1)
         return ranks
 
-    def deadline(self, limits: Iterable[float] | None = None) -> float | None:
-        """Return the seconds after which a run under these limits, by default any, is killed; None if it cannot be."""
-        if limits is None:
-            limits = self._limits.values()
-        longest = max(limits, default=math.inf) + self._longest_reference
-        if longest == math.inf or not self._session.can_kill:
-            return None
-        return min(_GRACE + 2 * longest, MAX_TIMEOUT)
+    def patience(self, problem: str) -> Patience:
+        """Return how long a step of a run on this problem may take, by what is known so far."""
+        if problem not in self._limits:
+            return first_patience(self.timeout)
+        return patience_under(self._limits[problem] + self._longest_reference, has_hung=problem in self.hangs)
 
     def _results(self, candidates: Sequence[Candidate], instance: Instance) -> list[tuple[float, float]]:
         """Return each candidate's loss and violation on one instance, as a study would score them."""
@@ -146,8 +164,8 @@ class CandidateRunner:
         self._limits[problem] = self.timeout or float(f"{limit:.2g}")
         self._longest_reference = max(self._longest_reference, reference.record.seconds)
 
-    def _do_runs(self, runs: list[tuple[Candidate, Instance]], patience: float = 1) -> None:
-        """Take these runs from the folder, or else do them. `patience` is a factor on the time until a kill."""
+    def _do_runs(self, runs: list[tuple[Candidate, Instance]]) -> None:
+        """Take these runs from the folder, or else do them."""
         limits = {instance: self._limits.get(instance.problem, self.timeout or math.inf) for _, instance in runs}
         by_key = {(candidate.spec, *instance): (candidate, instance) for candidate, instance in runs}
         calls = {}
@@ -158,22 +176,48 @@ class CandidateRunner:
             else:
                 self._count(candidate, instance, stored)
 
-        def on_result(key: tuple[str, str, int], result: DesignTrial | None) -> None:
-            """Save and count a run that has ended. None is one whose process died."""
+        def on_result(key: tuple[str, str, int], result: DesignTrial | Killed | None) -> None:
+            """Save and count a run that has ended."""
             candidate, instance = by_key[key]
-            trial = _DIED if result is None else result
+            trial = _trial_of(result)
             if self._folder is not None:
                 self._folder.add(candidate, instance, limits[instance], trial)
             self._count(candidate, instance, trial)
 
-        deadline = self.deadline(patience * limit for limit in limits.values())
-        self._session.run(calls, on_result, timeout=deadline, timed_out=_HUNG)
+        self._session.run(calls, on_result)
 
     def _count(self, candidate: Candidate, instance: Instance, trial: DesignTrial) -> None:
         """Give the candidate its trial, and charge the search one run."""
         candidate.trials[instance] = trial
         self.spent += 1
         self.show_progress(self.spent)
+        self._runs_on[instance.problem] += 1
+        if trial.has_hung:
+            self.hangs[instance.problem].append(trial.record.message)
+            self._refuse_if_mostly_hung(instance.problem)
+
+    def _refuse_if_mostly_hung(self, problem: str) -> None:
+        """End a search that would mostly wait, and then rank the candidates by their luck. A timeout lets it go on."""
+        hangs = self.hangs[problem]
+        runs = self._runs_on[problem]
+        if self.timeout is not None or len(hangs) < _MIN_HANGS or len(hangs) <= runs / 2:
+            return
+        if self._folder is not None:
+            self._folder.void(problem)  # or the same call would end here again, even once the problem is mended
+        raise EvaluationError(
+            f"{len(hangs)} of {runs} runs on {problem} hung ({hangs[0]}); make the objective return or "
+            "raise at every point, or if it is only slow, give the seconds that a run may take as timeout (--timeout)"
+        )
+
+
+def _trial_of(result: DesignTrial | Killed | None) -> DesignTrial:
+    """Return the trial for what a run came to. None is a run whose process died."""
+    if result is None:
+        return _DIED
+    if isinstance(result, Killed):
+        record = RunRecord(status="failed", message=result.message)
+        return DesignTrial(record, has_hung=True) if result.is_problems_fault else DesignTrial(record, "too slow")
+    return result
 
 
 def _missing_runs(candidates: Sequence[Candidate], instances: Sequence[Instance]) -> list[tuple[Candidate, Instance]]:

@@ -47,6 +47,8 @@ class StoredTrial(NamedTuple):
 
     def holds_under(self, limit: float) -> bool:
         """Return whether the trial would have ended the same under this limit on its time."""
+        if self.trial.has_hung:
+            return limit == self.limit
         if self.trial.fault == "too slow":
             return limit <= self.limit
         return self.trial.search_seconds <= limit
@@ -103,8 +105,7 @@ class DesignFolder(LockedFolder):
             self._changed_problems = self._find_changed_problems(runner)
         self.write_settings()
         for problem in self._changed_problems:
-            self.append_line(RECORDS, {"changed": problem})
-            self._forget(problem)
+            self.void(problem)
         with self.reporting_os_errors():
             for name in (SPEC, SUMMARY):  # an earlier answer must not pass for this search's
                 (self.path / name).unlink(missing_ok=True)
@@ -122,10 +123,16 @@ class DesignFolder(LockedFolder):
         fields = {
             "limit": None if limit == math.inf else limit,
             "fault": trial.fault,
+            "hung": trial.has_hung,
             "searching": trial.search_seconds,
             "outcome": trial.record.to_dict(),
         }
         self.append_line(RECORDS, self._key(candidate, instance)._asdict() | fields)
+
+    def void(self, problem: str) -> None:
+        """Let no later call take the trials on a problem that are stored so far."""
+        self.append_line(RECORDS, {"changed": problem})
+        self._forget(problem)
 
     def write_log(self, candidates: Iterable[Candidate]) -> None:
         """Write `candidates.csv`, if there are any."""
@@ -192,6 +199,11 @@ def _parse_line(fields: dict[str, Any]) -> StoredTrial | str:
         return str(fields["changed"])
     return StoredTrial(
         key=TrialKey(*(fields[name] for name in TrialKey._fields)),
-        trial=DesignTrial(RunRecord(**fields["outcome"]), fault=fields["fault"], search_seconds=fields["searching"]),
+        trial=DesignTrial(
+            RunRecord(**fields["outcome"]),
+            fault=fields["fault"],
+            search_seconds=fields["searching"],
+            has_hung=fields.get("hung", False),
+        ),
         limit=fields["limit"] or math.inf,
     )

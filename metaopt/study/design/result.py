@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from metaopt.strategy.component import name_of
-from metaopt.study.analysis.statistics import PairTest, pair_tests
+from metaopt.study.analysis.statistics import PairTest
 from metaopt.study.analysis.verdict import VERBS
 from metaopt.study.design.candidate import Candidate
 from metaopt.study.design.operators import operator_classes
 from metaopt.study.design.search import AUTO, DesignSearch
+from metaopt.study.report.findings import p_cell
 from metaopt.study.result import Study
-from metaopt.study.wording import counted, problem_listing
+from metaopt.study.wording import counted, listing, problem_listing
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -53,15 +52,7 @@ class Design:
         failures = self._failures()
         if failures:
             lines.append(f"It failed in {counted(len(failures), 'run')}, as in: {failures[0]}")
-        if self.study._plan.control == AUTO:
-            lines.append("The search found nothing that beats auto: keep auto.")
-        elif not self._is_ahead_of_auto():
-            lines.append("Nothing was shown to beat auto: keep auto.")
-        elif failures:
-            lines.append("Keep auto until that is mended.")
-        else:
-            lines.append("Use it in place of auto.")
-        return "\n".join(lines)
+        return "\n".join([*lines, self._advice()])
 
     def __repr__(self) -> str:
         return self.text()
@@ -73,6 +64,20 @@ class Design:
         best = f"The best of the search ({runs}, {counted(self.evaluations, 'evaluation')}):\n\n    {self.spec}"
         parts = [self.study.text(details), "\n".join(self.notes), best, self.verdict]
         return "\n\n".join(part for part in parts if part)
+
+    def _advice(self) -> str:
+        """Return the sentence that says which strategy to use."""
+        is_auto = self.study._plan.control == AUTO
+        better_rivals = self.study._analysis.overall.rivals_with("worse")
+        if not is_auto and not self._is_ahead_of_auto():
+            return "Nothing was shown to beat auto: keep auto."
+        if self._failures():
+            return "Keep auto until that is mended."
+        if better_rivals:
+            return f"Use {listing(better_rivals, 'or')} in place of auto."
+        if is_auto:
+            return "The search found nothing that beats auto: keep auto."
+        return "Use it in place of auto."
 
     def _is_ahead_of_auto(self) -> bool:
         return any(test.other == AUTO and test.finding == "better" for test in self._tests())
@@ -87,22 +92,15 @@ class Design:
         return [run.message for key, run in runs if key.strategy == name and run.status == "failed"]
 
     def _tests(self) -> list[PairTest]:
-        """Return the winner's test against each rival. With several problems, each run counts as won, tied or lost."""
-        plan = self.study._plan
-        samples = self.study._analysis.samples
-        winner = str(plan.control)
-        rivals = [name for name in plan.strategies if name != winner]
-        advantages = {}
-        for rival in rivals:
-            each = [samples[winner, problem].advantages_over(samples[rival, problem]) for problem in plan.problems]
-            advantages[winner, rival] = each[0] if len(each) == 1 else np.sign(np.concatenate(each))
-        return pair_tests(advantages)
+        """Return the winner's test against each rival, as the study's tables show it, with `auto` first."""
+        names = self.study._plan.strategies
+        return sorted(self.study._analysis.overall.tests, key=lambda test: names.index(test.other))
 
     def _finding(self, test: PairTest) -> str:
         """Return the sentence on one rival. It names the problems that the winner loses, unless it loses overall."""
         subject = "It" if len(self.study._plan.problems) == 1 else "With the runs of all problems taken together, it"
         verb = VERBS.get(test.finding, "has too few runs for a test against")
-        counts = f"runs won {test.won}, tied {test.tied}, lost {test.lost}; p = {test.p_holm:.2g}"
+        counts = f"runs won {test.won}, tied {test.tied}, lost {test.lost}; p = {p_cell(test.p_holm)}"
         sentence = f"{subject} {verb} {test.other} ({counts})"
         standings = self.study._analysis.by_problem
         lost = [problem for problem, standing in standings.items() if test.strategy in standing.beaten_by(test.other)]
@@ -124,11 +122,13 @@ class Design:
 
 
 def _notes_on_faults(search: DesignSearch) -> Iterator[str]:
-    """Yield a sentence on the candidates that crashed, and one on those that were too slow."""
+    """Yield a sentence on the candidates that crashed, one on those that were too slow, and one on runs that hung."""
     for fate, words in {"crashed": "crashed", "too slow": "took too long"}.items():
         faulty = [candidate for candidate in search.candidates.values() if candidate.fate == fate]
         if faulty:
             yield f"{counted(len(faulty), 'candidate')} {words}, such as {faulty[0].spec}: {faulty[0].detail}"
+    for problem, messages in search.runner.hangs.items():
+        yield f"{counted(len(messages), 'run')} of the search hung on {problem}: {messages[0]}."
 
 
 def _notes_on_unused_operators(search: DesignSearch) -> Iterator[str]:

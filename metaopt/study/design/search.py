@@ -165,7 +165,7 @@ class DesignSearch:
             reasons = [f"{name}: {why}" for name, why in self.refused.items() if name not in self.operators.recipes]
             return UsageError(f"the problems take none of the operators to search over: {'; '.join(reasons)}")
         message = f"no candidate has run soundly; one ended with: {failed[0].record.message}"
-        if failed[0].fault == "too slow":
+        if failed[0].fault == "too slow" or failed[0].has_hung:
             message += "; a larger timeout (--timeout) gives them more time"
         return EvaluationError(message)
 

@@ -16,6 +16,7 @@ from metaopt.hookspecs import hookimpl
 from metaopt.problem.statement import Problem
 from metaopt.strategy.algebra import Strategy
 from metaopt.strategy.status import Status
+from metaopt.study.running.hangs import Pulse
 from metaopt.study.running.planned_run import PlannedRun
 from metaopt.study.running.record import RunRecord
 
@@ -28,6 +29,7 @@ class DesignTrial(NamedTuple):
     record: RunRecord
     fault: Fault | None = None  # a run that the problem ended is no fault of the candidate's
     search_seconds: float = 0.0  # without imports and the building of the problem
+    has_hung: bool = False  # in the problem, and was killed
 
     @property
     def failed(self) -> bool:
@@ -94,7 +96,7 @@ class TrialFunction:
     runs: dict[str, PlannedRun]  # one on each problem, in which a trial replaces the strategy and the seed
     classes: tuple[type, ...]
 
-    def __call__(self, packed: bytes, problem: str, seed: int, limit: float) -> DesignTrial:
+    def __call__(self, packed: bytes, problem: str, seed: int, limit: float, pulse: Pulse | None) -> DesignTrial:
         """Run a packed strategy on one instance, for at most `limit` seconds."""
         strategy = self._unpack(packed)
         stopwatch = Stopwatch(limit)
@@ -102,7 +104,7 @@ class TrialFunction:
         build = functools.partial(stopwatch.build_untimed, template.build)
         run = attrs.evolve(template, build=build, strategy=strategy, seed=seed, plugins=(stopwatch,))
         started = time.monotonic()
-        record = run()
+        record = run(pulse)
         seconds = time.monotonic() - started
         # A search keeps thousands of runs, and reads only how they ended.
         record = attrs.evolve(record, history=record.history[-1:], fronts=record.fronts[-1:], x=None, seconds=seconds)

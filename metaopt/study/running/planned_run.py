@@ -20,6 +20,7 @@ from metaopt.strategy.status import Status
 from metaopt.study.running.counted_objective import CountedObjective
 from metaopt.study.running.external import ExternalOptimizer
 from metaopt.study.running.external_thread import run_external
+from metaopt.study.running.hangs import Pulse
 from metaopt.study.running.problems import has_usable_optimum
 from metaopt.study.running.record import FrontHistory, RunEnding, RunRecord
 from metaopt.study.wording import counted
@@ -105,15 +106,18 @@ class PlannedRun:
     max_iters: int | None
     plugins: tuple[object, ...] = ()
 
-    def __call__(self) -> RunRecord:
-        """Do the run and return its record, which says "failed" if it raises."""
+    def __call__(self, pulse: Pulse | None = None) -> RunRecord:
+        """Do the run and return its record, which says "failed" if it raises. `pulse` gets its progress."""
         started = time.monotonic()
         problem = None
         try:
             problem = self.build(self.seed)
             if isinstance(self.strategy, ExternalOptimizer):
                 return self._run_external(problem, self.strategy)
-            return self._run_strategy(problem)
+            if pulse is None:
+                return self._run_strategy(problem, self.plugins)
+            pulse.leave_start()
+            return self._run_strategy(problem, (*self.plugins, pulse))
         except (Exception, SystemExit) as error:
             if problem is None and isinstance(error, UsageError):
                 raise  # The worker lacks a package or a file, which is no strategy's fault.
@@ -127,7 +131,7 @@ class PlannedRun:
                 nit=getattr(partial, "nit", 0),
             )
 
-    def _run_strategy(self, problem: Problem) -> RunRecord:
+    def _run_strategy(self, problem: Problem, plugins: tuple[object, ...]) -> RunRecord:
         """Run one of metaopt's strategies."""
         goals = problem.goals
         probe_recorder = ProbeRecorder(goals.signs)
@@ -145,7 +149,7 @@ class PlannedRun:
             max_evals=self.max_evals,
             max_iters=self.max_iters,
             noisy=bool(problem.noisy),  # or one strategy's mean would be held against another's luck
-            plugins=[*recorders, *self.plugins],
+            plugins=[*recorders, *plugins],
         )
         fun = float(result.fun[0]) if goals.several else result.fun  # a study then puts the hypervolume in its place
         record = _answer_record(

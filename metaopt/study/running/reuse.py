@@ -6,6 +6,7 @@ problem is repeated, and answers for the others. One that differs after a change
 its release left on that problem: the change may show in a few runs only.
 """
 
+import contextlib
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Collection
@@ -18,6 +19,7 @@ from metaopt.errors import UsageError
 from metaopt.evaluation.origin import is_own_module
 from metaopt.evaluation.serial import Serial
 from metaopt.journal.recheck import Finding, Probe, recheck
+from metaopt.problem.batch import Batch
 from metaopt.problem.compiled import compile_problem
 from metaopt.problem.objective import Objective
 from metaopt.problem.space import Space
@@ -26,9 +28,10 @@ from metaopt.result import plain
 from metaopt.strategy.algebra import Strategy
 from metaopt.study.running.digests import release
 from metaopt.study.running.external import ExternalOptimizer
+from metaopt.study.running.hangs import Pulse
 from metaopt.study.running.plan import Key, Plan
 from metaopt.study.running.record import PROCESS_DIED, RunRecord
-from metaopt.study.running.runner import StudyRunner
+from metaopt.study.running.runner import StudyRunner, Task
 
 _CHECKS_PER_MISS = 10  # of so many checks under noise, one may miss by chance
 
@@ -83,7 +86,7 @@ class Reuse:
         findings = defaultdict(list)
         for (problem, call, _), finding in self._runner.results(self._recheck_tasks()).items():
             if finding is None or finding.kind == "failed":
-                cause = "a recorded point now kills its process" if finding is None else finding.detail
+                cause = "a recorded point now hangs, or kills its process" if finding is None else finding.detail
                 raise UsageError(
                     f"cannot tell whether the stored runs on {problem} still hold: {cause}; "
                     "mend that, or if they do hold, give same_objective=True (--same-objective)"
@@ -96,9 +99,9 @@ class Reuse:
                 changed.add(group)
         self.kept = {key: run for key, run in self.kept.items() if (key.problem, run.call) not in changed}
 
-    def _recheck_tasks(self) -> dict[tuple[str, str, int | None], Callable[[], Finding]]:
+    def _recheck_tasks(self) -> dict[tuple[str, str, int | None], Task[Finding]]:
         """Return a task for each problem, call and instance, which evaluates the probes of one of its runs."""
-        tasks: dict[tuple[str, str, int | None], Callable[[], Finding]] = {}
+        tasks: dict[tuple[str, str, int | None], Task[Finding]] = {}
         for key, run in self.kept.items():
             if run.record.probes:
                 builder = self._plan.builders[key.problem]
@@ -205,11 +208,16 @@ def _same_revision(stored: dict[str, str], current: dict[str, str]) -> bool:
     return stored.get("revision") == current.get("revision")
 
 
-def _recheck(build: Callable[[int], Problem], seed: int, probes: list[Probe]) -> Finding:
+def _recheck(build: Callable[[int], Problem], seed: int, probes: list[Probe], pulse: Pulse | None) -> Finding:
     """Build a run's problem, and return whether it still gives the values of these probes."""
     problem = build(seed)
     objective = Objective(compile_problem(problem))
-    return recheck(probes, functools.partial(Serial(skip=True).evaluate, objective), problem.vectorized)
+
+    def evaluate(batch: Batch) -> None:
+        with contextlib.nullcontext() if pulse is None else pulse.evaluating(objective, batch):
+            Serial(skip=True).evaluate(objective, batch)
+
+    return recheck(probes, evaluate, problem.vectorized)
 
 
 def _alike(one: RunRecord | None, other: RunRecord | None) -> bool:

@@ -17,7 +17,7 @@ import pytest
 import metaopt
 from metaopt import EvaluationError, Operator, Problem, Proposal, UsageError, hookimpl, option
 from metaopt.cli.design import _operators
-from metaopt.study.design import candidate_runner, folder
+from metaopt.study.design import api, candidate_runner, folder
 from metaopt.study.design.operators import operator_classes
 
 QUICK = {"max_evals": 60, "runs": 60, "test_runs": 8, "timeout": 60, "report": False}
@@ -168,6 +168,30 @@ def test_it_says_when_nothing_beats_auto_and_when_only_seeds_were_held_out():
     assert str(found).endswith("Nothing was shown to beat auto: keep auto.")
 
 
+@pytest.mark.parametrize(("problems", "test_runs"), [(1, 8), (2, 2), (4, 3), (8, 3)])
+def test_the_verdict_and_the_table_show_one_test(problems, test_runs):
+    named = {f"bowl {number}": bowl(number) for number in range(1, problems + 1)}
+    found = metaopt.design(named, **{**QUICK, "runs": 24, "test_runs": test_runs, "tune": "uniform"})
+    runs = found.study.runs.pivot(index=["problem", "seed"], columns="strategy", values="error")
+    count = problems * test_runs
+    assert (runs["untuned"] > runs["auto"]).sum() == count
+    p = min(2 * 2.0 ** (1 - count), 1)  # of losing every run, with Holm's factor for two rivals
+    row = next(row for row in found.study.tables["wins"].rows if row[0] == "auto")
+    assert float(row[-2]) == pytest.approx(p, rel=0.05)
+    assert row[-1] == ("worse" if count >= 7 else "too few")
+    verb = "loses to" if count >= 7 else "has too few runs for a test against"
+    assert f"t {verb} auto (runs won 0, tied 0, lost {count}; p = {row[-2]})" in found.verdict
+    assert ("too few for a verdict across problems" in str(found)) == (count < 7)
+
+
+def test_a_rival_that_beats_auto_is_advised(monkeypatch):
+    rivals = {"auto": metaopt.parse_strategy("auto"), "snapping": metaopt.parse_strategy("uniform") @ Snap()}
+    monkeypatch.setattr(api, "_verdict_strategies", lambda *_: rivals)
+    verdict = metaopt.design(wells, **FEW | {"runs": 20}).verdict
+    assert "It loses to snapping" in verdict
+    assert verdict.endswith("Use snapping in place of auto.")
+
+
 def test_of_two_that_cannot_be_told_apart_the_simpler_wins():
     flat = Problem(lambda x: np.zeros(len(x)), [(0, 1)] * 2, vectorized=True)
     found = metaopt.design(flat, **{**QUICK, "runs": 150, "tune": "de(f=0.7, cr=0.2, population=12)"})
@@ -197,7 +221,8 @@ def test_candidates_that_crash_die_dawdle_or_hang_lose_and_a_resume_repeats_that
     assert fate_of(found, "broken") == ("crashed", "ZeroDivisionError: no luck")
     assert fate_of(found, "fatal") == ("crashed", "its process died, and again on a second try")
     assert fate_of(found, "sleepy") == ("too slow", "not done after 0.5 s")
-    assert fate_of(found, "asleep") == ("too slow", "it did not answer, and was killed")
+    assert fate_of(found, "asleep")[0] == "too slow"
+    assert fate_of(found, "asleep")[1].startswith("the strategy did not answer within")
     assert {type(kind()).__name__ for kind in operator_classes(found.strategy)} == {"Uniform"}
     stored = (tmp_path / "search.jsonl").read_bytes()
     assert metaopt.design(bowl, **options).candidates.equals(found.candidates)
