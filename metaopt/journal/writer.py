@@ -6,33 +6,31 @@ import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import filelock
-import psutil
-
 from metaopt.errors import UsageError
 from metaopt.journal import JournalError
 from metaopt.journal.store import BUSY_TIMEOUT, Statement, uri
+from metaopt.toolkit.disks import connect_database, is_local, unlock_database
+from metaopt.toolkit.locks import Claim, RunLock
 
 _MERGE_DELAY = 1.0  # seconds
-_NETWORK_DISKS = ("nfs", "cifs", "smb", "afp", "afs", "lustre", "gpfs", "beegfs", "ceph", "9p", "fuse.", "webdav")
 
 
 @contextlib.contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Hold the journal against other runs, with a lock that dies with the process and lets readers in."""
-    lock_path = Path(f"{path.resolve()}-lock")
+    lock_path = _lock_path(path)
     if not lock_path.parent.is_dir():
         raise UsageError(f"checkpoint needs an existing folder, got {str(path.parent)!r}")
-    lock = filelock.FileLock(lock_path, timeout=0, thread_local=False)
+    lock = RunLock(lock_path)
     try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise UsageError(
-            f"{path} is in use by another run; wait for it, or close() the Optimizer that has it"
-        ) from None
+        is_free = lock.acquire()
     except OSError as error:
         raise UsageError(f"cannot write beside the journal {path}: {error.strerror}") from None
+    if not is_free:
+        raise UsageError(f"{path} is in use by another run; wait for it, or close() the Optimizer that has it")
     try:
+        if lock.is_lease:
+            unlock_database(path.resolve())
         yield
     finally:
         # While it is still held, so that no run can lock a file that is about to go. Windows refuses.
@@ -42,7 +40,7 @@ def locked(path: Path) -> Iterator[None]:
 
 
 class Writer:
-    """The connection that writes a journal.
+    """The connection that writes a journal, which must be `locked`.
 
     It opens the file at its first write, so a run that adds nothing changes nothing.
     """
@@ -50,6 +48,7 @@ class Writer:
     def __init__(self, path: Path) -> None:
         self.name = path  # as the user gave it, for messages
         self.path = path.resolve()
+        self._claim = Claim(_lock_path(path))
         self._connection: sqlite3.Connection | None = None
         self._log_started = False
         self._merge_timer: threading.Timer | None = None
@@ -80,14 +79,15 @@ class Writer:
 
     def _commit(self, statements: Iterable[Statement], start_log: bool) -> None:
         """Run the statements as one transaction. With `start_log`, switch to a write-ahead log first."""
+        self._claim.check(f"the journal {self.name}")
         try:
             if self._connection is None:
-                self._connection = sqlite3.connect(
-                    self.path, timeout=BUSY_TIMEOUT, isolation_level=None, check_same_thread=False
+                self._connection = connect_database(
+                    uri(self.path, "mode=rwc"), timeout=BUSY_TIMEOUT, isolation_level=None, check_same_thread=False
                 )
             if start_log and not self._log_started:
                 # A write-ahead log needs shared memory, which a network disk does not give.
-                if not _on_network_disk(self.path):
+                if is_local(self.path):
                     self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
                 self._log_started = True
             commands = [(sql, row) for sql, rows in statements for row in rows]
@@ -111,10 +111,5 @@ class Writer:
                 connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
-def _on_network_disk(path: Path) -> bool:
-    """Whether the path is on a Windows share, or the innermost mount that holds it is a network file system."""
-    mounts = [mount for mount in psutil.disk_partitions(all=True) if path.is_relative_to(mount.mountpoint)]
-    # Of two mounts at one place, the later hides the earlier.
-    nearest = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
-    is_share = path.drive.startswith("\\\\")
-    return is_share or (nearest is not None and nearest.fstype.startswith(_NETWORK_DISKS))
+def _lock_path(path: Path) -> Path:
+    return Path(f"{path.resolve()}-lock")

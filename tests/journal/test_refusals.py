@@ -6,10 +6,11 @@ import sys
 from pathlib import PureWindowsPath
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
 import metaopt
-from metaopt.journal import store, writer
+from metaopt.journal import store
 
 RUN = {"bounds": [(-1.0, 1.0)] * 2, "strategy": "pso", "seed": 1, "max_evals": 60}
 
@@ -150,7 +151,7 @@ def test_a_network_disk_gets_no_write_ahead_log(path, monkeypatch):
         SimpleNamespace(mountpoint="/", fstype="ext4"),
         SimpleNamespace(mountpoint=str(path.parent), fstype="nfs4"),
     ]
-    monkeypatch.setattr(writer.psutil, "disk_partitions", lambda all: mounts)
+    monkeypatch.setattr(psutil, "disk_partitions", lambda all: mounts)
     with metaopt.Optimizer(**RUN, checkpoint=path) as search:
         search.tell(range(50))
         assert not list(path.parent.glob("*-wal"))

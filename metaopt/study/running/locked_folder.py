@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
-import filelock
-
 from metaopt.errors import UsageError
 from metaopt.toolkit import replacing
+from metaopt.toolkit.locks import Claim, RunLock
 
 T = TypeVar("T")
 
@@ -28,19 +27,20 @@ class LockedFolder(abc.ABC):
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
-        self._lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        self._lock = RunLock(self.path / ".lock")
+        self._claim: Claim | None = None
 
     def __enter__(self) -> Self:
         with self.reporting_os_errors():
             self.check()  # before the lock too, so that a refused folder gains no file
             self.path.mkdir(parents=True, exist_ok=True)
-            try:
-                self._lock.acquire()
-            except filelock.Timeout:
-                raise UsageError(f"another {self.kind} is running in {str(self.path)!r}") from None
+            if not self._lock.acquire():
+                raise UsageError(f"another {self.kind} is running in {str(self.path)!r}")
+            self._claim = Claim(self._lock.path)
         return self
 
     def __exit__(self, error_type: object, *_: object) -> None:
+        self._claim = None
         self._lock.release()
 
     @abc.abstractmethod
@@ -86,8 +86,15 @@ class LockedFolder(abc.ABC):
         except OSError as error:
             raise UsageError(f"cannot use the folder {str(self.path)!r}: {error}") from None
 
+    def _check_claim(self) -> None:
+        """Refuse to write to a folder that another run has taken over."""
+        if self._claim is not None:
+            with self.reporting_os_errors():
+                self._claim.check(f"the folder {str(self.path)!r}")
+
     def write_text(self, name: str, text: str) -> None:
         """Replace a file in one step, so that a kill leaves no half of it."""
+        self._check_claim()
         with self.reporting_os_errors(), replacing(self.path / name) as scratch:
             scratch.write_text(text + "\n", encoding="utf-8")
 
@@ -95,6 +102,7 @@ class LockedFolder(abc.ABC):
         self.write_text(f"{self.kind}.json", json.dumps(self.settings, indent=2))
 
     def append_line(self, name: str, fields: dict[str, Any]) -> None:
+        self._check_claim()
         with self.reporting_os_errors(), open(self.path / name, "a", encoding="utf-8", newline="\n") as file:
             file.write(json.dumps(fields, separators=(",", ":")) + "\n")
 

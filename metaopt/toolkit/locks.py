@@ -1,0 +1,82 @@
+"""A lock between runs that ends with its process, on any disk."""
+
+import errno
+from pathlib import Path
+
+import filelock
+
+from metaopt.errors import UsageError
+
+LEASE_SECONDS = 30.0  # for which a lease must go unrenewed before another run takes it
+_NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
+
+
+class RunLock:
+    """The system's lock on a file or, on a disk without one, a lease: a file beside it that a thread keeps touching."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock: filelock.BaseFileLock | None = None
+
+    @property
+    def is_lease(self) -> bool:
+        return isinstance(self._lock, filelock.SoftFileLease)
+
+    def acquire(self) -> bool:
+        """Take the lock, or return False if a live run has it. Telling that of a lease takes `LEASE_SECONDS`."""
+        try:
+            self._lock = self._take_native() or self._take_lease()
+        except filelock.Timeout:
+            return False
+        return True
+
+    def release(self) -> None:
+        if self._lock is not None:
+            self._lock.release()
+
+    def _take_native(self) -> filelock.BaseFileLock | None:
+        """Return the system's lock, or None if the disk has none."""
+        lock = filelock.FileLock(self.path, thread_local=False, fallback_to_soft=False)
+        try:
+            lock.acquire(timeout=0)
+        except OSError as error:
+            if error.errno not in _NO_FLOCK:
+                raise
+            return None
+        return lock
+
+    def _take_lease(self) -> filelock.BaseFileLock:
+        """Return the lease, once any earlier one has run out."""
+        lease = filelock.SoftFileLease(
+            _lease_path(self.path),
+            lease_duration=LEASE_SECONDS,
+            heartbeat_interval=LEASE_SECONDS / 10,
+            thread_local=False,
+        )
+        lease.acquire(timeout=1.2 * LEASE_SECONDS, poll_interval=LEASE_SECONDS / 50)
+        return lease
+
+
+class Claim:
+    """Who holds the lock at `path` now. A run that stands still for long can lose a lease, and must then not write."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = _lease_path(path)
+        self._holder = self._read()
+
+    def check(self, what: str) -> None:
+        """Refuse to go on if the lease on `what` has changed hands."""
+        if self._holder is not None and self._read() != self._holder:
+            raise UsageError(
+                f"another run has taken over {what}, since this one gave no sign of life for {LEASE_SECONDS:g} s"
+            )
+
+    def _read(self) -> bytes | None:
+        try:
+            return self._path.read_bytes()
+        except FileNotFoundError:
+            return None
+
+
+def _lease_path(path: Path) -> Path:
+    return Path(f"{path}-lease")
