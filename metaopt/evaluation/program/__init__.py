@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from metaopt.errors import UsageError, shorten
 from metaopt.evaluation.choose import check_timeout
@@ -16,14 +16,16 @@ from metaopt.evaluation.failures import EvaluationError
 from metaopt.evaluation.program.commandline import CommandLine
 from metaopt.evaluation.program.folders import CopiedFolder, FreshFolder, SharedPaths, UserFolder
 from metaopt.evaluation.program.lastline import read_line
+from metaopt.evaluation.program.output import Capture, is_full
 from metaopt.evaluation.program.placeholders import Placeholders
 from metaopt.evaluation.program.process import run_process
 from metaopt.evaluation.program.templates import Templates
 from metaopt.problem.outputs import MissingOutputError, needed, read_outputs, value_of
 from metaopt.problem.variables import Variable
 
-_STDOUT_TAIL = 2**24  # bytes, which the last line may have
-_STDERR_TAIL = 1000
+_STDERR_TAIL = 1000  # bytes that an error quotes
+# A journal's file, our locks on it, and what SQLite puts beside it on a local, a network and a lockless disk.
+_JOURNAL_ENDINGS = ("", "-lock", "-lock-lease", "-wal", "-shm", "-journal", ".lock")
 
 
 class Program:
@@ -73,39 +75,40 @@ class Program:
 
     def __call__(self, /, **values: Any) -> float | dict[str, Any]:
         """Run the program for one point, and return the number or the outputs that it printed."""
-        # Files rather than pipes: output of any size costs no memory, and a child that keeps one open blocks nothing.
-        with (
-            self.folders.enter(self.command.fill(values), values) as (words, folder),
-            tempfile.TemporaryFile() as out,
-            tempfile.TemporaryFile() as err,
-        ):
+        out = Capture()
+        err = Capture()
+        with self.folders.enter(self.command.fill(values), values) as (words, folder):
             try:
-                status = run_process(
-                    words,
-                    folder=folder,
-                    extra_environment=self.extra_environment,
-                    stdout=out,
-                    stderr=err,
-                    timeout=self.timeout,
-                )
-                printed = self._read(status, out, err)
+                with out, err:
+                    status = run_process(
+                        words,
+                        folder=folder,
+                        extra_environment=self.extra_environment,
+                        stdout=out.write_end,
+                        stderr=err.write_end,
+                        timeout=self.timeout,
+                    )
+                printed = self._read(status, folder, out, err)
                 value = self._objective_in(printed)  # here, while the folder is still there to keep
             except (EvaluationError, MissingOutputError) as error:
                 if self.keep_failed is not None:
-                    copy = self._keep(self.keep_failed, folder, out, err)
-                    error.args = (f"{error}; its folder is kept as {copy}",)
+                    error.args = (f"{error}; {self._keep(self.keep_failed, folder, out, err)}",)
                 raise
             if self.keep_failed is not None and isinstance(value, float) and math.isnan(value):
                 self._keep(self.keep_failed, folder, out, err)
             return printed
 
-    def _read(self, status: int, out: IO[bytes], err: IO[bytes]) -> float | dict[str, Any]:
+    def _read(self, status: int, folder: Path, out: Capture, err: Capture) -> float | dict[str, Any]:
         """Return what the last line says, or raise an `EvaluationError` that tells what went wrong."""
-        last = _tail(out, _STDOUT_TAIL).replace("\r", "\n").rpartition("\n")[2].strip()
-        if status > 0:
+        last = out.tail().replace("\r", "\n").rpartition("\n")[2].strip()
+        if is_full(folder):
+            fault = f"ran on a full disk, in {folder}, so the files that it wrote may be cut short"
+        elif status > 0:
             fault = f"exited with status {status}"
         elif status < 0:
             fault = f"was ended by signal {-status}"
+        elif out.is_cut():
+            fault = "exited before all its output was written; have it flush that and end its last line"
         elif not last:
             fault = "printed nothing"
         else:
@@ -114,7 +117,7 @@ class Program:
                 return printed
             wanted = "name=value pairs or a JSON object" if self.needed else "one number"
             fault = f"must print {wanted} as its last line, got {shorten(last)}"
-        stderr = _tail(err, _STDERR_TAIL)
+        stderr = err.tail(_STDERR_TAIL)
         raise EvaluationError(f"the program {fault}" + (f"; its stderr ends: {stderr}" if stderr else ""))
 
     def _objective_in(self, printed: float | dict[str, Any]) -> float | dict[str, Any]:
@@ -129,33 +132,28 @@ class Program:
                 needed(outputs, name)
         return value
 
-    def _keep(self, parent: Path, folder: Path, out: IO[bytes], err: IO[bytes]) -> Path:
-        """Copy a run's working folder and its output to a new folder in `parent`, and return that."""
-        parent.mkdir(parents=True, exist_ok=True)
-        copy = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=parent))
-        if not isinstance(self.folders, UserFolder):  # which stays anyway
-            with contextlib.suppress(shutil.Error):
-                shutil.copytree(folder, copy, symlinks=True, dirs_exist_ok=True)
-        for name, stream in (("metaopt-stdout.txt", out), ("metaopt-stderr.txt", err)):
-            stream.seek(0)
-            with open(copy / name, "wb") as file:
-                shutil.copyfileobj(stream, file)
-        return copy
+    def _keep(self, parent: Path, folder: Path, out: Capture, err: Capture) -> str:
+        """Copy a run's working folder and its output to a new folder in `parent`. Return a remark that says where."""
+        try:
+            parent.mkdir(parents=True, exist_ok=True)
+            copy = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=parent))
+            if not isinstance(self.folders, UserFolder):  # which stays anyway
+                with contextlib.suppress(shutil.Error):
+                    shutil.copytree(folder, copy, symlinks=True, dirs_exist_ok=True)
+            (copy / "metaopt-stdout.txt").write_bytes(out.content)
+            (copy / "metaopt-stderr.txt").write_bytes(err.content)
+        except OSError as error:
+            return f"its folder cannot be kept in {parent}: {error.strerror}"
+        return f"its folder is kept as {copy}"
 
 
 def _written_by_metaopt(journal: str | None, keep_failed: Path | None) -> set[Path]:
     """Return the paths that metaopt itself changes during the run, which are neither copied nor watched."""
     paths: set[Path] = set()
     if journal:
-        stem = os.path.abspath(os.path.expanduser(journal))
-        paths.update(Path(stem + ending) for ending in ("", "-wal", "-shm", "-lock"))
+        given = os.path.expanduser(journal)
+        for stem in (os.path.abspath(given), os.path.realpath(given)):
+            paths.update(Path(stem + ending) for ending in _JOURNAL_ENDINGS)
     if keep_failed is not None:
         paths.add(keep_failed)
     return paths
-
-
-def _tail(file: IO[bytes], size: int) -> str:
-    """Return the last `size` bytes of a file as text."""
-    end = file.seek(0, os.SEEK_END)
-    file.seek(max(end - size, 0))
-    return file.read().decode(errors="replace").strip()

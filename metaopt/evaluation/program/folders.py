@@ -4,11 +4,12 @@ import contextlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
 from metaopt.errors import UsageError
+from metaopt.evaluation.program.links import Links
 from metaopt.evaluation.program.paths import named_paths, relocate
 
 MAX_ENTRIES = 20_000  # of a folder that is copied or watched
@@ -24,7 +25,7 @@ class TemplateFiller(Protocol):
 
     copies: dict[Path, Path]
 
-    def fill(self, folder: Path, values: Mapping[str, Any]) -> None: ...
+    def fill(self, folder: Path, values: Mapping[str, Any], links: Links) -> None: ...
 
 
 class UserFolder:
@@ -102,11 +103,16 @@ class FreshFolder:
             self.shared.add(self._shared_names(words))
             guard = self.shared.guard()
         with guard, _temporary_folder(parent=None) as folder:
+            links = Links()
             copies = {}
             if self.templates is not None:
-                self.templates.fill(folder, values)
+                self.templates.fill(folder, values, links)
                 copies = self.templates.copies
-            yield relocate(words, self.home, folder, copies), folder
+            relocated = relocate(words, self.home, folder, copies, links)
+            try:
+                yield relocated, folder
+            finally:
+                links.write_back()
 
     def _shared_names(self, words: list[str]) -> list[str]:
         """Return the relative paths that the words name, and the folder of a script among the first two."""
@@ -123,6 +129,7 @@ class CopiedFolder:
         self.home = home
         self.shared = shared
         paths = [path for path in entries(home) if shared.ignored.isdisjoint([path, *path.parents])]
+        paths.sort(key=Path.is_symlink)  # last, so that what they lead to is there
         self.names = [path.relative_to(home) for path in paths]
         self.linked = {name for name in self.names if self._is_linked(home / name)}
         shared.add(map(str, self.linked))
@@ -133,14 +140,16 @@ class CopiedFolder:
         self.shared.add(name for name in named_paths(words, self.home) if Path(name).parts[0] == "..")
         parent = self.home.parent if os.access(self.home.parent, os.W_OK) else None  # so that ../ means the same
         with self.shared.guard(), _temporary_folder(parent) as folder:
+            links = Links()
             for name in self.names:
-                self._copy(name, folder / name)
-            before = {path: _log_content(path) for path in entries(folder)}
+                self._copy(name, folder / name, links)
+            before = {path: _log_content(path) for path in entries(folder, links.stand_ins)}
             program_and_script = [self._in_copy(word, folder) for word in words[:2]]
             try:
                 yield [*program_and_script, *words[2:]], folder
             finally:
-                for path in entries(folder):
+                links.write_back()
+                for path in entries(folder, links.stand_ins):
                     _bring_back(path, self.home / path.relative_to(folder), before)
 
     def _in_copy(self, word: str, folder: Path) -> str:
@@ -155,18 +164,18 @@ class CopiedFolder:
             return leads_out and not _is_virtual_environment(path)
         return path.is_file() and path.stat().st_size > _LARGEST_COPY
 
-    def _copy(self, name: Path, copy: Path) -> None:
+    def _copy(self, name: Path, copy: Path, links: Links) -> None:
         """Make one entry of the copy: a folder, a link within the copy, a file, or a link to the original."""
         source = self.home / name
         with contextlib.suppress(FileNotFoundError):  # deleted since
             if is_plain_folder(source):
                 copy.mkdir()
             elif source.is_symlink() and source.resolve().is_relative_to(self.home.resolve()):
-                copy.symlink_to(os.path.relpath(source.resolve(), source.parent.resolve()))
+                links.make(copy, Path(os.path.relpath(source.resolve(), source.parent.resolve())))
             elif source.is_file() and name not in self.linked:
                 shutil.copy2(source, copy)
             else:
-                copy.symlink_to(source)
+                links.make(copy, source)
 
 
 def _bring_back(path: Path, target: Path, before: dict[Path, bytes | None]) -> None:
@@ -198,12 +207,13 @@ def _temporary_folder(parent: Path | None) -> Iterator[Path]:
         yield Path(folder)
 
 
-def entries(folder: Path) -> list[Path]:
+def entries(folder: Path, left_out: Container[Path] = ()) -> list[Path]:
     """All that is in a folder, parents first. Links, and the folders of tools, are not entered."""
-    found = list(folder.iterdir())
+    found = [path for path in folder.iterdir() if path not in left_out]
     for path in found:  # the list grows as it is read
         if is_plain_folder(path):
-            found += path.iterdir()
+            with contextlib.suppress(FileNotFoundError):  # deleted since
+                found += [inner for inner in path.iterdir() if inner not in left_out]
         if len(found) > MAX_ENTRIES:
             raise UsageError(
                 f"{folder} holds over {MAX_ENTRIES:,} files, too many to copy or watch; name a "

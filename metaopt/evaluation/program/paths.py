@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from metaopt.evaluation.program.links import Links
+
 _SEPARATORS = re.compile(r"""[\s=,;:'"()<>|&@]+""")
 
 
@@ -17,7 +19,7 @@ def named_paths(words: list[str], home: Path) -> list[str]:
     return [name for name in names if Path(name).parts and os.path.exists(home / name)]
 
 
-def relocate(words: list[str], home: Path, folder: Path, copies: Mapping[Path, Path]) -> list[str]:
+def relocate(words: list[str], home: Path, folder: Path, copies: Mapping[Path, Path], links: Links) -> list[str]:
     """Return words that mean in `folder` what these mean in `home`, and make the links in `folder` that they need.
 
     `copies` maps each template to the relative path of its copy in `folder`.
@@ -27,7 +29,7 @@ def relocate(words: list[str], home: Path, folder: Path, copies: Mapping[Path, P
         word = _pointed_at_copies(word, home, copies)
         absolute = _made_absolute(word, home, folder, copies)
         if absolute is None:  # a bare word may be a path or only look like one, so it stays
-            _link_candidates(word, home, folder)
+            _link_candidates(word, home, folder, links)
         relocated.append(absolute or word)
     return relocated
 
@@ -52,7 +54,7 @@ def _made_absolute(word: str, home: Path, folder: Path, copies: Mapping[Path, Pa
     return None
 
 
-def _link_candidates(word: str, home: Path, folder: Path) -> None:
+def _link_candidates(word: str, home: Path, folder: Path, links: Links) -> None:
     """Make each relative path in the word resolve in `folder`: by a link, or for a new file by making its parent."""
     for name in _candidates(word):
         if not name or os.path.isabs(name) or ".." in Path(name).parts:
@@ -60,7 +62,7 @@ def _link_candidates(word: str, home: Path, folder: Path) -> None:
         if not os.path.lexists(folder / name) and os.path.isdir((home / name).parent):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             if os.path.exists(home / name):
-                (folder / name).symlink_to(home / name)
+                links.make(folder / name, home / name)
 
 
 def _copy_of(name: str, home: Path, copies: Mapping[Path, Path]) -> str | None:

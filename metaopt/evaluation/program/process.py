@@ -8,7 +8,6 @@ import subprocess
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import IO
 
 import psutil
 
@@ -26,11 +25,14 @@ def run_process(
     *,
     folder: Path,
     extra_environment: Mapping[str, str],
-    stdout: IO[bytes],
-    stderr: IO[bytes],
+    stdout: int,
+    stderr: int,
     timeout: float | None,
 ) -> int:
-    """Run a command in `folder` and return its exit status. Nothing that it started outlives the call."""
+    """Run a command in `folder` and return its exit status. Nothing that it started outlives the call.
+
+    `stdout` and `stderr` are file descriptors.
+    """
     mark = secrets.token_hex(8)
     earlier_pids = set(psutil.pids())
     try:

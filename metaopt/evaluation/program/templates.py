@@ -1,17 +1,34 @@
 """Files that are copied into each evaluation's folder, with the variables filled in."""
 
+import codecs
+import contextlib
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from metaopt.errors import UsageError
 from metaopt.evaluation.program.folders import is_plain_folder, with_entries
+from metaopt.evaluation.program.links import Links
 from metaopt.evaluation.program.placeholders import Placeholders
 
-_ENCODING: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape"}  # so all other bytes stay as they are
+# Each with the handler of errors that leaves all other bytes as they are. So UTF-8 also serves for Latin-1 and its kin.
+_ENCODINGS = {
+    "utf-8": "surrogateescape",
+    "utf-16-le": "strict",
+    "utf-16-be": "strict",
+    "utf-32-le": "strict",
+    "utf-32-be": "strict",
+}
 _HEAD = 2**16  # bytes that show most binary files to be so
+
+
+class _Text(NamedTuple):
+    """A file's content as it reads in one encoding. A byte order mark is its first character."""
+
+    content: str
+    encoding: str
 
 
 class Templates:
@@ -25,7 +42,7 @@ class Templates:
         self.copies: dict[Path, Path] = {}  # for each template, its relative path in an evaluation's folder
         self.used: set[str] = set()  # the variables that they name
         self._sources: dict[Path, Path] = {}  # every file and folder, by its relative path there
-        self._texts: dict[Path, str] = {}  # likewise, of those with placeholders
+        self._texts: dict[Path, _Text] = {}  # likewise, of those with placeholders
         for given in paths:
             template = Path(os.path.abspath(home / given))
             relative = template.relative_to(home) if template.is_relative_to(home) else Path(template.name)
@@ -34,20 +51,24 @@ class Templates:
                 if source == template or ignored.isdisjoint([source, *source.parents]):
                     self._add(source, relative / source.relative_to(template))
 
-    def fill(self, folder: Path, values: Mapping[str, Any]) -> None:
+    def fill(self, folder: Path, values: Mapping[str, Any], links: Links) -> None:
         """Copy the templates into `folder`, with these values filled in."""
+        linked = {}
         for relative, source in self._sources.items():
             copy = folder / relative
             copy.parent.mkdir(parents=True, exist_ok=True)
             if relative in self._texts:
-                copy.write_bytes(self._placeholders.fill(self._texts[relative], values).encode(**_ENCODING))
+                content, encoding = self._texts[relative]
+                copy.write_bytes(self._placeholders.fill(content, values).encode(encoding, _ENCODINGS[encoding]))
                 shutil.copymode(source, copy)
             elif is_plain_folder(source) or (source in self.copies and source.is_dir()):
                 copy.mkdir(exist_ok=True)
             elif source.is_file():
                 shutil.copy2(source, copy)
             else:
-                copy.symlink_to(self._link_target(source, folder))
+                linked[copy] = self._link_target(source, folder)
+        for copy, target in linked.items():  # last, so that what they lead to is there
+            links.make(copy, target)
 
     def _link_target(self, source: Path, folder: Path) -> Path:
         """Return where the link that stands for `source` leads. A link into a template leads to its copy."""
@@ -63,25 +84,35 @@ class Templates:
         earlier = self._sources.setdefault(relative, source)
         if earlier != source:
             raise UsageError(f"the templates {earlier} and {source} would both be copied to {relative}")
-        text = _text_with_braces(source) if source.is_file() else None
-        if text is None:
+        if not source.is_file():
             return
-        names = self._placeholders.find(text, str(relative))
-        if names is not None:
-            self._texts[relative] = text
-            self.used.update(names)
+        for text in _readings(source):
+            names = self._placeholders.find(text.content, str(relative))
+            if names is not None:
+                self._texts[relative] = text
+                self.used.update(names)
+                return
 
 
-def _text_with_braces(source: Path) -> str | None:
-    """Return a file's text, or None if it is binary or has no brace."""
+def _readings(source: Path) -> Iterator[_Text]:
+    """Yield a file's content in each encoding in which it is text, with a brace and without a null character."""
     try:
         with source.open("rb") as file:
             head = file.read(_HEAD)
-            if b"\0" in head:
-                return None
-            content = head + file.read()
+            encodings = [encoding for encoding in _ENCODINGS if _may_be_text(head, encoding)]
+            data = head + file.read() if encodings else b""
     except OSError as error:
         raise UsageError(f"cannot read the template {source}: {error.strerror}") from None
-    if b"\0" in content or b"{" not in content:
-        return None
-    return content.decode(**_ENCODING)
+    for encoding in encodings:
+        with contextlib.suppress(UnicodeDecodeError):
+            content = data.decode(encoding, _ENCODINGS[encoding])
+            if "{" in content and "\0" not in content:
+                yield _Text(content, encoding)
+
+
+def _may_be_text(head: bytes, encoding: str) -> bool:
+    """Whether the beginning of a file reads as text in this encoding."""
+    try:
+        return "\0" not in codecs.getincrementaldecoder(encoding)(_ENCODINGS[encoding]).decode(head)
+    except UnicodeDecodeError:
+        return False

@@ -144,3 +144,20 @@ def test_the_program_may_be_a_template_from_elsewhere():
     Path("../run.sh").write_text("#!/bin/sh\necho {width}\n")
     Path("../run.sh").chmod(0o755)
     assert Program("./run.sh", {"width": Real(0, 2)}, templates=[Path("../run.sh")])(width=0.5) == 0.5
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_template_in_a_wide_encoding_is_filled_in_that_encoding(encoding, mark):
+    Path("deck").write_bytes(f"{mark}µ \U0001d70e {{width:.2f}}\r\n{{other}}".encode(encoding))
+    program = Program("true", {"width": Real(0, 2)}, templates=[Path("deck")])
+    with program.folders.enter([], {"width": 0.5}) as (_, folder):
+        assert (folder / "deck").read_bytes() == f"{mark}µ \U0001d70e 0.50\r\n{{other}}".encode(encoding)
+
+
+def test_a_binary_file_with_wide_text_in_it_is_only_copied():
+    content = "{width}".encode("utf-16-le") + bytes(4)
+    Path("case/model.bin").write_bytes(content)
+    program = Program("true", {"width": Real(0, 2)}, templates=[Path("case")])
+    with program.folders.enter([], {"width": 0.5}) as (_, folder):
+        assert (folder / "case/model.bin").read_bytes() == content
