@@ -9,6 +9,8 @@ import gc
 import multiprocessing.connection
 import os
 import pickle
+import sys
+import time
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
@@ -27,6 +29,8 @@ _KEY = "objective"
 _MAX_FAILED_STARTS = 3
 _SECONDS_TO_EXIT = 5.0  # a thread that the objective left running could keep a worker alive for ever
 _POLL_INTERVAL = 0.2  # seconds; a dead worker's pipe stays open if a child of it inherited the end
+_MAX_PIPES = 60 if sys.platform == "win32" else sys.maxsize  # in one wait; Windows refuses more than 63
+_ROUND_INTERVAL = 0.002  # seconds between two looks at more pipes than that
 
 
 def _serve(pipe: Any, parent: int, packed: bytes, initializer: Callable[[], Any] | None) -> None:
@@ -47,6 +51,19 @@ def _serve(pipe: Any, parent: int, packed: bytes, initializer: Callable[[], Any]
             with lifecycle.working():
                 reply = remote.call(_KEY, job)
             pipe.send_bytes(pickle.dumps(reply))
+
+
+def _wait_for_pipes(pipes: list[Any], seconds: float) -> list[Any]:
+    """Return the pipes that can be read, as soon as there is one or after `seconds`."""
+    if len(pipes) <= _MAX_PIPES:
+        return multiprocessing.connection.wait(pipes, seconds)
+    groups = [pipes[first : first + _MAX_PIPES] for first in range(0, len(pipes), _MAX_PIPES)]
+    deadline = time.monotonic() + seconds
+    while True:
+        readable = [pipe for group in groups for pipe in multiprocessing.connection.wait(group, 0)]
+        if readable or time.monotonic() >= deadline:
+            return readable
+        time.sleep(_ROUND_INTERVAL)
 
 
 class Worker:
@@ -139,7 +156,7 @@ class ProcessBackend(Backend):
     def wait(self, futures: Collection[Future[Any]], seconds: float | None) -> None:
         busy: dict[Any, Worker] = {worker.pipe: worker for worker in self.workers if worker.busy}
         timeout = _POLL_INTERVAL if seconds is None else min(seconds, _POLL_INTERVAL)
-        for pipe in multiprocessing.connection.wait(list(busy), timeout):
+        for pipe in _wait_for_pipes(list(busy), timeout):
             busy[pipe].readable = True
         self._check_starts()
 

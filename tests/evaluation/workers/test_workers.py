@@ -1,5 +1,6 @@
 import json
 import multiprocessing
+import multiprocessing.connection
 import os
 import signal
 import subprocess
@@ -16,7 +17,7 @@ import pytest
 import threadpoolctl
 
 import metaopt
-from metaopt.evaluation.workers import threads
+from metaopt.evaluation.workers import processes, threads
 
 BOX = [(-1.0, 1.0)] * 3
 RUN = {"strategy": "psocs", "seed": 1, "max_evals": 60, "population": 10}
@@ -214,3 +215,17 @@ def test_ctrl_c_while_workers_start_prints_no_traceback():
         os.killpg(run.pid, signal.SIGINT)
         printed, _ = run.communicate(timeout=60)
     assert (run.returncode, b"Traceback" in printed) == (130, False)
+
+
+def test_more_workers_than_one_wait_can_take(monkeypatch):
+    wait = multiprocessing.connection.wait
+
+    def as_on_windows(pipes, timeout=None):
+        if len(pipes) > 2:
+            raise ValueError("need at most 2 handles")
+        return wait(pipes, timeout)
+
+    monkeypatch.setattr(multiprocessing.connection, "wait", as_on_windows)
+    monkeypatch.setattr(processes, "_MAX_PIPES", 2)
+    options = {"bounds": [(0, 1)], "strategy": "random", "max_evals": 30, "seed": 1}
+    assert metaopt.minimize(sum, workers=3, **options).history == metaopt.minimize(sum, **options).history
