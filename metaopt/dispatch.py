@@ -1,11 +1,13 @@
 """Registering plugins with pluggy, and calling their hooks at the cost of a plain function."""
 
+import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import pluggy
 
 from metaopt.errors import UsageError, unknown
+from metaopt.toolkit.annotations import signature_of
 
 
 class _Manager(pluggy.PluginManager):
@@ -36,9 +38,28 @@ def manager(hooks: type, plugins: Iterable[object]) -> pluggy.PluginManager:
             result.register(plugin, f"{label}#{position}")
         except (pluggy.PluginValidationError, ValueError) as error:
             raise UsageError(" ".join(str(error).split())) from None
+        except NameError:  # pluggy's refusal quotes the hook's annotations, which may not be there to evaluate
+            _check_hooks(plugin, label, result)
+            raise
         implemented = {caller.name for caller in result.get_hookcallers(plugin) or ()}
         _check_methods(plugin, label, implemented, result.hook_names)
     return result
+
+
+def _check_hooks(plugin: object, label: str, hooks: _Manager) -> None:
+    """Refuse a hook for pluggy's reasons: an argument that it is never given, or a wrapper that does not yield."""
+    for name in hooks.hook_names:
+        options = hooks.parse_hookimpl_opts(plugin, name) if hasattr(plugin, name) else None
+        if options is None:
+            continue
+        function = getattr(plugin, name)
+        given = getattr(hooks.hook, name).spec.argnames
+        for parameter in signature_of(function).parameters.values():
+            if parameter.default is parameter.empty and parameter.name not in given:
+                raise unknown(f"argument of {label}.{name}", parameter.name, given) from None
+        is_wrapper = options.get("wrapper") or options.get("hookwrapper")
+        if is_wrapper and not inspect.isgeneratorfunction(function):
+            raise UsageError(f"{label}.{name} is marked as a wrapper, so it must yield") from None
 
 
 def _check_methods(plugin: object, label: str, implemented: set[str], names: list[str]) -> None:

@@ -14,6 +14,7 @@ from metaopt.problem.statement import Problem
 from metaopt.registry import registry
 from metaopt.strategy.algebra import Operator, Part, Strategy, check_strategy
 from metaopt.strategy.component import Component, name_of
+from metaopt.toolkit.annotations import signature_of
 
 T = TypeVar("T", bound=Strategy)
 
@@ -48,7 +49,7 @@ def several(cls: type[T]) -> type[T]:
 
     Its other fields become keywords. This goes above `@attrs.frozen`.
     """
-    first, *options = inspect.signature(cls).parameters.values()
+    first, *options = signature_of(cls).parameters.values()
     initialise = cls.__init__
 
     def __init__(self: T, /, *strategies: Any, **options: Any) -> None:
@@ -101,7 +102,7 @@ def parse_call(spec: str) -> tuple[str, dict[str, Any]]:
 
 def problem_options(name: str) -> dict[str, inspect.Parameter]:
     """The options of a registered problem."""
-    return dict(inspect.signature(registry().get("problem", name).value).parameters)
+    return dict(signature_of(registry().get("problem", name).value).parameters)
 
 
 def make_problem(
@@ -184,7 +185,7 @@ def _component(name: str, arguments: list[Any], options: dict[str, Any]) -> Comp
     A strategy also takes the options of a `Part`, and a recipe those of the operators in it.
     """
     factory = registry().get("strategy", name).value
-    parameters = inspect.signature(factory).parameters
+    parameters = signature_of(factory).parameters
     own = {key: value for key, value in options.items() if key in parameters}
     extra = {key: value for key, value in options.items() if key not in parameters}
     is_recipe = not isinstance(factory, type)
@@ -226,7 +227,7 @@ def _fields(component: Component) -> Any:
 
 def _call(name: str, factory: Callable[..., Any], arguments: list[Any], options: dict[str, Any]) -> Any:
     """Call a factory. Arguments that it does not take, or refuses, give a `UsageError` with its `name`."""
-    signature = inspect.signature(factory)
+    signature = signature_of(factory)
     try:
         signature.bind(*arguments, **options)
     except TypeError as error:

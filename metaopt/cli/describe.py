@@ -14,6 +14,7 @@ from metaopt.registry import Entry, registry
 from metaopt.specs import parse_problem, parse_strategy
 from metaopt.strategy.algebra import Operator, Strategy
 from metaopt.strategy.component import Component, name_of, write_value
+from metaopt.toolkit.annotations import signature_of
 
 
 @click.command("describe")
@@ -49,7 +50,7 @@ def describe_entry(role: str, entry: Entry, stages: bool = True) -> str:
     if isinstance(factory, type):
         lines += _options(factory, None)
     else:
-        parameters = inspect.signature(factory).parameters.values()
+        parameters = signature_of(factory).parameters.values()
         for parameter in parameters:
             default = "" if parameter.default is parameter.empty else f" = {write_value(parameter.default)}"
             lines.append(f"  {parameter.name}{default}")

@@ -23,6 +23,7 @@ from metaopt.specs import parse_call, parse_strategy
 from metaopt.strategy.algebra import Strategy
 from metaopt.strategy.component import Component, name_of
 from metaopt.toolkit import check_dim
+from metaopt.toolkit.annotations import signature_of
 
 Pairs = tuple[tuple[float, float], ...]
 _WITH_OPTIONS = re.compile(r"(.*?\.py:\w+)\s*(\(.*\))\s*", re.S)
@@ -111,7 +112,7 @@ def _apply_options(item: Any, call: str, name: str) -> Any:
         return with_options(item.strip(), options_of(call))
     if not callable(item):
         raise UsageError(f"only a function or a spec takes options, and {name} has a {type(item).__name__}")
-    signature = inspect.signature(item)
+    signature = signature_of(item)
     for key in options:
         try:
             signature.bind_partial(**{key: None})

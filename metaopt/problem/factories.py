@@ -1,8 +1,9 @@
 """Telling a function that builds a problem from an objective."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
+
+from metaopt.toolkit.annotations import signature_of
 
 FACTORY_OPTIONS = ("dim", "seed", "instance")
 
@@ -17,5 +18,5 @@ def is_factory(value: Any) -> bool:
 
 def required_parameters(function: Callable[..., Any]) -> set[str]:
     """Return the names of the parameters that have no default, apart from `**kwargs`."""
-    parameters = inspect.signature(function).parameters.values()
+    parameters = signature_of(function).parameters.values()
     return {one.name for one in parameters if one.default is one.empty and one.kind != one.VAR_KEYWORD}

@@ -1,7 +1,6 @@
 """Calling the user's functions, and checking what they return."""
 
 import contextlib
-import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -14,6 +13,7 @@ from metaopt.problem.numbers import ReturnError, as_array, as_value, too_many
 from metaopt.problem.outputs import Outputs, as_column, needed, read_outputs, split_outputs, value_of
 from metaopt.problem.points import Outcomes
 from metaopt.problem.told import outcomes_of
+from metaopt.toolkit.annotations import signature_of
 from metaopt.toolkit.arrays import Array
 
 
@@ -265,7 +265,7 @@ def _check_defaults(function: Any, variables: Mapping[str, Any]) -> None:
     """Refuse a function that needs a conditional variable. A whole branch would fail, perhaps late in the run."""
     required: list[str] = []
     with contextlib.suppress(TypeError, ValueError):  # it has no signature
-        parameters = inspect.signature(function).parameters.values()
+        parameters = signature_of(function).parameters.values()
         required = [one.name for one in parameters if one.default is one.empty and one.kind != one.VAR_KEYWORD]
     for name in required:
         if getattr(variables.get(name), "when", None):

@@ -1,6 +1,5 @@
 """metaopt as a method of `scipy.optimize.minimize`."""
 
-import inspect
 import math
 import warnings
 from collections.abc import Callable
@@ -19,6 +18,7 @@ from metaopt.problem.statement import Problem
 from metaopt.result import Result
 from metaopt.strategy.status import Status, Stop
 from metaopt.toolkit import check_number
+from metaopt.toolkit.annotations import signature_of
 
 _SCIPY_NAMES = {"maxiter": "max_iters", "maxfev": "max_evals", "maxfun": "max_evals", "rng": "seed"}
 _UNUSED = ("hess", "hessp")
@@ -139,7 +139,7 @@ def _translate_options(options: dict[str, Any]) -> dict[str, Any]:
     """Return SciPy's options as arguments of `minimize`. Unknown ones get a warning, as from SciPy's own methods."""
     stated = {name: value for name, value in options.items() if value is not None and name not in _UNUSED}
     given = {_SCIPY_NAMES.get(name, name): value for name, value in stated.items()}
-    known = inspect.signature(minimize).parameters
+    known = signature_of(minimize).parameters
     unknown = [name for name in given if name not in known]
     if unknown:
         warnings.warn(f"Unknown solver options: {', '.join(unknown)}", OptimizeWarning, stacklevel=4)
@@ -149,7 +149,7 @@ def _translate_options(options: dict[str, Any]) -> dict[str, Any]:
 def _adapt_callback(callback: Callable[..., Any]) -> Callable[[Result], bool]:
     """Return a callback for metaopt that calls one written for SciPy, in any of its three signatures."""
     try:
-        parameters = inspect.signature(callback).parameters
+        parameters = signature_of(callback).parameters
     except ValueError:  # a built-in, such as deque.append
         parameters = MappingProxyType({})
     positional = [one for one in parameters.values() if one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD)]

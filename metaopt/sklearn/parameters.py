@@ -1,6 +1,5 @@
 """The settings that a hyperparameter search may try, and what makes two of them the same."""
 
-import inspect
 import numbers
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -13,6 +12,7 @@ from metaopt.errors import UsageError, shorten
 from metaopt.problem.choices import Choice, check_options
 from metaopt.problem.space import Space
 from metaopt.problem.variables import Integer, Real, Variable
+from metaopt.toolkit.annotations import signature_of
 
 Setting = dict[str, Any]
 
@@ -115,7 +115,7 @@ def _choice(name: str, value: Any) -> Parameter:
 
 def _draw(distribution: Any, count: int) -> list[Any]:
     """Return draws from a distribution. Like its quantiles would be, they are the same in every search."""
-    is_batched = "n_samples" in inspect.signature(distribution.rvs).parameters  # as scikit-optimize's dimensions are
+    is_batched = "n_samples" in signature_of(distribution.rvs).parameters  # as scikit-optimize's dimensions are
     source = np.random.RandomState(0)
     draws = [distribution.rvs(random_state=source) for _ in range(count)]
     return [draw[0] for draw in draws] if is_batched else draws

@@ -10,6 +10,7 @@ import numpy as np
 
 from metaopt.errors import UsageError, shorten
 from metaopt.specs import parse_call
+from metaopt.toolkit.annotations import signature_of
 
 T = TypeVar("T")
 
@@ -92,7 +93,7 @@ def _constructor_options(instance: Any) -> dict[str, Any]:
     constructor = type(instance).__init__
     if not inspect.isfunction(constructor):
         return {}
-    names = list(inspect.signature(constructor).parameters)[1:]
+    names = list(signature_of(constructor).parameters)[1:]
     return {name: getattr(instance, name) for name in names if hasattr(instance, name)}
 
 

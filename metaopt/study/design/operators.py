@@ -1,7 +1,6 @@
 """What a search may build from: the installed operators, each known by its fields and hooks alone."""
 
 import enum
-import inspect
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -17,6 +16,7 @@ from metaopt.strategy.component import Component, name_of
 from metaopt.strategy.composite import Composite
 from metaopt.strategy.options import Schedule, require_frozen
 from metaopt.study.design.values import tunable_options
+from metaopt.toolkit.annotations import signature_of
 
 ALL = "all"
 
@@ -133,7 +133,7 @@ def _is_operator(kind: type) -> bool:
 
 
 def _needs_no_arguments(function: Any) -> bool:
-    parameters = inspect.signature(function).parameters.values()
+    parameters = signature_of(function).parameters.values()
     return all(parameter.default is not parameter.empty for parameter in parameters)
 
 

@@ -18,6 +18,7 @@ from metaopt.problem.statement import Problem
 from metaopt.strategy.algebra import Strategy
 from metaopt.strategy.component import Component
 from metaopt.study.names import callable_text, function_name
+from metaopt.toolkit.annotations import signature_of
 
 _ARGUMENTS = ("fun", "bounds", "max_evals", "seed")
 
@@ -32,7 +33,7 @@ class ExternalOptimizer(Strategy):
 
     def __attrs_post_init__(self) -> None:
         if not self._takes_keywords() and not self._takes_positions():
-            names = ", ".join(inspect.signature(self.function).parameters)
+            names = ", ".join(signature_of(self.function).parameters)
             raise UsageError(
                 f"the outside optimiser {function_name(self.function)} takes ({names}); "
                 "let it take (fun, bounds, max_evals, seed), the last two by these names"
@@ -40,7 +41,7 @@ class ExternalOptimizer(Strategy):
 
     def _takes_keywords(self) -> bool:
         """Return whether it can be given `fun` and `bounds` in this order, and then `max_evals` and `seed` by name."""
-        signature = inspect.signature(self.function)
+        signature = signature_of(self.function)
         if not _accepts(signature, None, None, max_evals=None, seed=None):
             return False
         first = next(iter(signature.parameters))
@@ -48,7 +49,7 @@ class ExternalOptimizer(Strategy):
 
     def _takes_positions(self) -> bool:
         """Return whether all four arguments can safely be given by position, to parameters of any names."""
-        signature = inspect.signature(self.function)
+        signature = signature_of(self.function)
         if not _accepts(signature, *_ARGUMENTS):
             return False
         pairs = zip(signature.parameters.values(), _ARGUMENTS, strict=False)
@@ -59,14 +60,14 @@ class ExternalOptimizer(Strategy):
         """Its name with all that is known of its settings: its further defaults, and what it was made with."""
         defaults = {
             name: parameter.default
-            for name, parameter in inspect.signature(self.function).parameters.items()
+            for name, parameter in signature_of(self.function).parameters.items()
             if name not in _ARGUMENTS and parameter.default is not parameter.empty
         }
         return f"outside: {callable_text(self.function, defaults)}"
 
     @property
     def takes_constraints(self) -> bool:
-        return "constraints" in inspect.signature(self.function).parameters
+        return "constraints" in signature_of(self.function).parameters
 
     def call(self, fun: Any, bounds: Any, max_evals: int, seed: int, constraints: Any) -> None:
         """Call the function in the way that its signature asks for."""
@@ -109,7 +110,7 @@ def is_external_optimizer(value: Any) -> bool:
     if is_component or not callable(value):
         return False
     try:
-        signature = inspect.signature(value)
+        signature = signature_of(value)
     except (TypeError, ValueError):
         return False
     if _accepts(signature, None, None, max_evals=None, seed=None):

@@ -1,7 +1,6 @@
 """The problems of a study: from what the user named to something that builds an instance for each run."""
 
 import functools
-import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from metaopt.registry import registry
 from metaopt.specs import make_problem, parse_problem, problem_options
 from metaopt.study.names import by_unique_name, callable_text, named_items, options_of, with_dim, with_options
 from metaopt.toolkit import check_dim
+from metaopt.toolkit.annotations import signature_of
 
 _INSTANCES = 100_000
 
@@ -56,7 +56,7 @@ class ProblemBuilder:
             taken = list(problem_options(name))
         else:
             stated = getattr(self.source, "keywords", {})
-            taken = list(inspect.signature(self.source).parameters)
+            taken = list(signature_of(self.source).parameters)
         return [key for key in FACTORY_OPTIONS if key in taken and key not in stated]
 
     @property
