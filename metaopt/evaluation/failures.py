@@ -25,7 +25,7 @@ class ShippingError(UsageError):
 
 
 class WorkerLostError(EvaluationError):
-    """A job killed its worker, and killed another when it was tried again."""
+    """A job killed its worker, and another when it was tried again; or it outlasts every worker that takes it."""
 
 
 class EvaluationTimeoutError(EvaluationError, TimeoutError):

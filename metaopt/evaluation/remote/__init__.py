@@ -33,6 +33,10 @@ class WorkerDied:
     """What stands for the reply of a worker that died."""
 
 
+class WorkerRetired:
+    """What stands for the reply of a worker that left in good order before the job was done."""
+
+
 class WorkerTraceback(Exception):
     """The cause of an exception from another process: its traceback there."""
 
@@ -88,7 +92,7 @@ class Failure:
         return EvaluationError(self.description)
 
 
-Reply = Done | NotStarted | WorkerDied | Failure
+Reply = Done | NotStarted | WorkerDied | WorkerRetired | Failure
 
 
 class _PackedWork(NamedTuple):
@@ -123,14 +127,14 @@ def load(key: str) -> Work | UnpackedWork | None:
     with _unpacking_lock:
         if thread not in stored.copies:
             shareable = [copy for copy in stored.copies.values() if not copy.streams]
-            stored.copies[thread] = shareable[0] if shareable else _unpack(stored.packed)
+            stored.copies[thread] = shareable[0] if shareable else _unpack(stored.packed, is_first=not stored.copies)
         return stored.copies[thread]
 
 
-def _unpack(packed: bytes) -> UnpackedWork:
+def _unpack(packed: bytes, is_first: bool) -> UnpackedWork:
     """Return the unpacked function, or raise a `ShippingError`."""
     try:
-        return UnpackedWork(packed)
+        return UnpackedWork(packed, is_first)
     except ShippingError:
         raise
     except Exception as error:

@@ -5,6 +5,7 @@ Only what differs is touched, and in place where that can be done, so all that r
 
 import contextlib
 import enum
+import functools
 import pickle
 from collections.abc import Iterator
 from types import FunctionType, ModuleType
@@ -14,6 +15,7 @@ import numpy as np
 
 from metaopt.evaluation.failures import ShippingError, describe
 from metaopt.evaluation.origin import class_contents, is_own_module
+from metaopt.evaluation.remote.caches import CACHED_FUNCTION
 from metaopt.evaluation.remote.pickling import Pickler
 
 Path = tuple[str | int, ...]  # names of attributes from the module down; a number is a cell of a closure
@@ -58,6 +60,23 @@ def patchable_values(module: ModuleType, deep: bool) -> Iterator[tuple[Path, Any
     if deep:
         for path, value in found:
             yield from _inside(path, value, module, seen=set())
+
+
+def cached_functions(module: ModuleType) -> dict[Path, Any]:
+    """Return the functions under `functools.cache` that lie at or on the way to a patchable value, by their paths."""
+    found = {}
+    for path, _ in patchable_values(module, deep=True):
+        value: Any = module
+        for length, step in enumerate(path, 1):
+            value = _get(value, step)
+            if type(value) is CACHED_FUNCTION:
+                found[path[:length]] = value
+    return found
+
+
+def value_at(module: ModuleType, path: Path) -> Any:
+    """Return the value at a path in a module."""
+    return functools.reduce(_get, path, module)
 
 
 def _inside(path: Path, value: Any, module: ModuleType, seen: set[int]) -> Iterator[tuple[Path, Any]]:
@@ -120,10 +139,8 @@ def apply(module: ModuleType, patches: list[Patch], settled: set[int]) -> None:
 
 def _apply_one(module: ModuleType, patch: Patch, label: str, settled: set[int]) -> None:
     """Put the patch's value at its path, unless an equal one is there. `label` names it in an error."""
-    *steps, last = patch.path
-    owner = module
-    for step in steps:
-        owner = _get(owner, step)
+    owner = value_at(module, patch.path[:-1])
+    last = patch.path[-1]
     own = _get(owner, last)
     if not _has_digest(own, patch.digest):
         try:

@@ -8,13 +8,16 @@ import random
 import struct
 import sys
 import threading
+from types import FunctionType
 from typing import Any
 
 import cloudpickle
 import numpy as np
 
+from metaopt.evaluation.remote.caches import CACHED_FUNCTION
+from metaopt.toolkit.annotations import forward_text, with_readable_annotations
+
 LOCKS = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
-_CACHED_FUNCTION = type(functools.cache(len))
 _LARGEST_BASE = 2**28  # bytes; a view of a larger array goes as a copy
 # The generators behind `np.random.normal` and `random.gauss` are the worker's, so that seeding there reaches them.
 _GLOBAL_GENERATORS = {
@@ -50,7 +53,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _uninitialised, (kind,), vars(value)
         if kind is struct.Struct:
             return kind, (value.format,)
-        if kind is _CACHED_FUNCTION and self.copies_cache(value):  # pickle would import it by name
+        if kind is CACHED_FUNCTION and self.copies_cache(value):  # pickle would import it by name
             return _with_cache, (value.__wrapped__, value.cache_parameters())
         if kind is np.memmap and isinstance(value.base, mmap.mmap) and value.mode != "c":
             mode = "r" if value.mode == "r" else "r+"
@@ -59,11 +62,22 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if kind in (np.ndarray, np.memmap) and _is_view(value):  # it must go on following its base
             offset = value.ctypes.data - value.base.ctypes.data
             return _make_view, (value.base, value.shape, value.dtype, offset, value.strides)
+        if (text := forward_text(value)) is not None:  # it holds all globals of its module
+            return str, (text,)
+        if kind is FunctionType:
+            return self._reduce_function(value)
         return super().reducer_override(value)
+
+    def _reduce_function(self, function: FunctionType) -> Any:
+        """Return cloudpickle's reduction of a function. To send one by value, it evaluates the annotations."""
+        try:
+            return super().reducer_override(function)
+        except Exception:
+            return super().reducer_override(with_readable_annotations(function))
 
     def copies_cache(self, cached: Any) -> bool:
         """Whether a function under `functools.cache` must go by value, as it cannot be imported by name."""
-        return getattr(sys.modules.get(cached.__module__), cached.__name__, None) is not cached
+        return getattr(sys.modules.get(cached.__module__), getattr(cached, "__name__", ""), None) is not cached
 
 
 def is_global_generator(value: Any) -> bool:

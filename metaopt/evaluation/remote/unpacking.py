@@ -4,6 +4,7 @@ import contextvars
 import importlib
 import importlib.machinery
 import importlib.util
+import io
 import os
 import pickle
 import sys
@@ -14,7 +15,7 @@ from typing import Any, NamedTuple
 
 from metaopt.evaluation.failures import ShippingError
 from metaopt.evaluation.origin import own_modules
-from metaopt.evaluation.remote import patches, streams
+from metaopt.evaluation.remote import caches, patches, streams
 
 _being_unpacked: contextvars.ContextVar["UnpackedWork"] = contextvars.ContextVar("being_unpacked")
 _known_modules: set[str] = set()  # the user's modules as of the last unpacking
@@ -28,21 +29,27 @@ class Payload(NamedTuple):
     random_states: bytes  # from `streams.global_states`
     imported: set[str]  # the modules that the worker imports; the others come by value
     patches: dict[str, list[patches.Patch]]  # by module
-    function: bytes  # pickled apart, since it can be loaded only once the modules are ready
+    # Pickled apart, since it can be loaded only once the modules are ready. After it come the caches of the imported
+    # modules, whose keys may be objects that it holds, and then None.
+    function: bytes
 
 
 class UnpackedWork:
-    """A function as a worker holds it, with the modules and random generators that came with it."""
+    """A function as a worker holds it, with the modules, random generators and caches that came with it."""
 
-    def __init__(self, packed: bytes) -> None:
+    def __init__(self, packed: bytes, is_first: bool = True) -> None:
+        """`is_first` says that no other thread has a copy, which would be using the caches of the imported modules."""
         self.modules: dict[str, ModuleType] = {}  # the loose files
         self.streams: list[streams.Stream] = []
+        self.caches: dict[int, caches.SentCache] = {}  # by the id of the function
         payload: Payload = pickle.loads(packed)
         self._random_states = payload.random_states
         _prepare_imports(payload)
         _being_unpacked.set(self)
         try:
             self.work = _load(payload)
+            for cache in self.caches.values():
+                cache.fill(drop_others=is_first)
         except patches.UnsentUse as use:
             raise ShippingError(*use.args) from None
         _known_modules.update(own_modules())
@@ -58,6 +65,9 @@ class UnpackedWork:
             return self.work(*arguments)
         except patches.UnsentUse as use:
             raise ShippingError(*use.args) from None
+        finally:
+            for cache in self.caches.values():
+                cache.check()
 
 
 def _prepare_imports(payload: Payload) -> None:
@@ -80,7 +90,10 @@ def _load(payload: Payload) -> Callable[..., Any]:
     imported = [importlib.import_module(name) for name in pending if name in payload.imported]
     for module in imported:
         patches.apply(module, pending.pop(module.__name__), settled)
-    function: Callable[..., Any] = pickle.loads(payload.function)
+    unpickler = pickle.Unpickler(io.BytesIO(payload.function))
+    function: Callable[..., Any] = unpickler.load()
+    for name, path, entries in iter(unpickler.load, None):
+        note_cache(patches.value_at(sys.modules[name], path), entries)
     # What is left are the globals of loose files that no code names, but that some may yet look up.
     for name, module_patches in pending.items():
         module = loose_module(name, payload.locations[name])
@@ -89,7 +102,7 @@ def _load(payload: Payload) -> Callable[..., Any]:
     return function
 
 
-# A pickle calls the next four as it is loaded.
+# A pickle calls the next five as it is loaded.
 
 
 def loose_module(name: str, location: dict[str, Any]) -> ModuleType:
@@ -108,6 +121,12 @@ def loose_globals(name: str, location: dict[str, Any]) -> dict[str, Any]:
 
 def set_globals(module: ModuleType, values: dict[str, Any]) -> None:
     vars(module).update(values)
+
+
+def note_cache(cached: Any, entries: list[caches.Entry]) -> None:
+    """Note what a cached function is to hold. It is filled last, when its keys are whole enough to be hashed."""
+    if type(cached) is caches.CACHED_FUNCTION:
+        _being_unpacked.get().caches[id(cached)] = caches.SentCache(cached, entries)
 
 
 def stream_generator(original: bytes) -> Any:

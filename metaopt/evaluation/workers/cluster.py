@@ -52,6 +52,21 @@ def _started_jobs(dask_worker: Any) -> list[str]:
     return [task.key for task in tasks if task.state in ("executing", "long-running", "memory", "error")]
 
 
+def _left_in_good_order(events: list[Any]) -> bool:
+    """Whether the last worker to leave an address was retired or closed itself, by the scheduler's events for it."""
+    in_good_order = False
+    is_closing = False
+    for event in events:
+        action = event.get("action") if isinstance(event, dict) else None
+        if action == "add-worker":
+            is_closing = False
+        elif action == "closing-worker":
+            is_closing = True
+        elif action == "remove-worker":
+            in_good_order = is_closing or bool(event.get("expected"))
+    return in_good_order
+
+
 class DaskBackend(Backend):
     """The workers of a Dask cluster, which may come and go during the run."""
 
@@ -106,10 +121,12 @@ class DaskBackend(Backend):
             return remote.NotStarted(address)
         if not future.cancelled() and not isinstance(future.exception(), KilledWorker):
             reply: remote.Reply = future.result()
-            if not isinstance(reply, remote.NotStarted):  # else a new process has the dead one's address
+            if not isinstance(reply, remote.NotStarted):  # else a new process has the old one's address
                 return reply
         self.threads.pop(address, None)
-        return remote.WorkerDied()
+        with _scheduler_errors():
+            events = [event for _, event in self.client.get_events(address)]
+        return remote.WorkerRetired() if _left_in_good_order(events) else remote.WorkerDied()
 
     def close(self) -> None:
         self.dummy_tasks = []

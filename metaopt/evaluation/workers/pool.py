@@ -11,7 +11,9 @@ from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 from metaopt.evaluation.failures import EvaluationTimeoutError, WorkerLostError
-from metaopt.evaluation.remote import Done, Failure, JobInput, NotStarted, Reply, Work, WorkerDied
+from metaopt.evaluation.remote import Done, Failure, JobInput, NotStarted, Reply, Work, WorkerDied, WorkerRetired
+
+MAX_RETIREMENTS = 10  # of the workers that hold one job, which may take longer than any of them lives
 
 
 class Backend(abc.ABC):
@@ -56,6 +58,7 @@ class Job(NamedTuple):
     arguments: tuple[Any, ...]
     size: int = 1  # it may take so many times the timeout
     suspect: bool = False  # a worker died with it, so it runs while nothing else does
+    retirements: int = 0  # of workers that left in good order while they held it
     deadline: float = math.inf
 
 
@@ -132,15 +135,26 @@ class Pool:
                 on_reply(job, Failure(EvaluationTimeoutError(self.timeout)))
 
     def _deliver_or_retry(self, job: Job, reply: Reply, on_reply: OnReply) -> None:
-        """Pass a reply on, or queue the job again if it never started or lost its worker for the first time."""
+        """Pass a reply on, or queue the job again if it never started, or its worker retired or is its first to die."""
         if isinstance(reply, NotStarted):
             self.queue.appendleft(job)
+        elif isinstance(reply, WorkerRetired):
+            self._retry_elsewhere(job, on_reply)
         elif not isinstance(reply, WorkerDied):
             on_reply(job, reply)
         elif job.suspect:
             on_reply(job, Failure(WorkerLostError("its worker died twice, the second time with nothing else running")))
         else:
             self.queue.appendleft(job._replace(suspect=True))
+
+    def _retry_elsewhere(self, job: Job, on_reply: OnReply) -> None:
+        """Queue the job of a retired worker again, without blame, unless it seems to outlast them all."""
+        retirements = job.retirements + 1
+        if retirements < MAX_RETIREMENTS:
+            self.queue.appendleft(job._replace(retirements=retirements))
+        else:
+            message = f"{retirements} workers in a row retired before it was done; give them a longer lifetime"
+            on_reply(job, Failure(WorkerLostError(message)))
 
     def _collect_successes(self, on_reply: OnReply) -> None:
         """Pass on the results that are already there, so that Ctrl-C does not lose them."""

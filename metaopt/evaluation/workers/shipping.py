@@ -13,6 +13,7 @@ import os
 import pickle
 import sys
 import threading
+import types
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -21,14 +22,15 @@ import cloudpickle
 
 from metaopt.evaluation.failures import ShippingError
 from metaopt.evaluation.origin import codes_in, contents, is_own_path, own_modules
-from metaopt.evaluation.remote import streams, unpacking
-from metaopt.evaluation.remote.patches import Patch, Path, Unsent, patchable_values
+from metaopt.evaluation.remote import caches, streams, unpacking
+from metaopt.evaluation.remote.patches import Patch, Path, Unsent, cached_functions, patchable_values
 from metaopt.evaluation.remote.pickling import LOCKS, Pickler, global_of, is_global_generator
 
 # Code that uses one of these names may reach any module, or any global of one.
 _FINDS_MODULES = {"__import__", "import_module", "modules"}
 _FINDS_GLOBALS = {"globals", "eval", "exec", "load", "loads", "__subclasses__"}
 _LEFT_TO_WORKER = object()  # in place of a value that the worker makes by running the file
+_LAZY_IMPORT = getattr(types, "LazyImportType", None)  # from Python 3.15: a `lazy import` that is not yet used
 _registry_lock = threading.Lock()
 
 
@@ -74,6 +76,7 @@ class _Shipment:
             for key, value in vars(modules[name]).items()
             if not isinstance(value, type | FunctionType | ModuleType) and not key.startswith("__")
         }
+        self.imported_caches: set[int] = set()  # the ids of the cached functions that the worker fills where they are
         # By id. The value is kept, so that no other gets its id.
         self._errors: dict[int, tuple[Any, Exception | None]] = {}
 
@@ -86,9 +89,13 @@ class _Shipment:
             return b""
         file = io.BytesIO()
         try:
-            _PackingPickler(file, self, is_main=True).dump(value)
-            while names := self._unpatched():  # a patch may reach further modules
+            pickler = _PackingPickler(file, self, is_main=True)
+            pickler.dump(value)
+            while names := self._unpatched():  # a patch or a cache may reach further modules
+                for name in self.imported.intersection(names):
+                    self._dump_caches(name, pickler)
                 self.patches |= {name: self._patches(self.modules[name]) for name in names}
+            pickler.dump(None)
         except Exception as error:
             raise ShippingError("the objective", error) from error
         return file.getvalue()
@@ -127,7 +134,7 @@ class _Shipment:
         if id(value) not in self._errors:
             self._errors[id(value)] = value, _TrialPickler(self).error_of(value)
         _, error = self._errors[id(value)]
-        if _is_native(value) or (error is not None and _is_code(value)):
+        if type(value) is _LAZY_IMPORT or _is_native(value) or (error is not None and _is_code(value)):
             if module.__name__ not in self.imported:
                 self.to_import.add(module.__name__)
             return _LEFT_TO_WORKER
@@ -139,6 +146,34 @@ class _Shipment:
                 if item is value:  # such as a library's one logger
                     return _CallOnLoad(global_of, library, key)
         return _CallOnLoad(Unsent, f"{module.__name__.removeprefix('_metaopt_user_')}.{name}", str(error))
+
+    def sendable_entries(self, cached: Any) -> list[caches.Entry]:
+        """Return the entries of a cache whose arguments can be sent, with a mark for each result that cannot.
+
+        A function that calls a native library may return an address, so the worker builds all its results.
+        """
+        calls_native = any(map(_is_native, contents(cached.__wrapped__).values()))
+        entries = caches.entries_of(cached)
+        all_pickle = self._pickles(entries)
+        sendable = []
+        for entry in entries:
+            if not all_pickle and not self._pickles((entry.args, entry.kwargs)):
+                continue
+            if calls_native or _is_set_up(entry.result) or not (all_pickle or self._pickles(entry.result)):
+                entry = entry._replace(result=caches.Rebuilt(caches.numbers_in(entry.result)))
+            sendable.append(entry)
+        return sendable
+
+    def _pickles(self, value: Any) -> bool:
+        return _TrialPickler(self).error_of(value) is None
+
+    def _dump_caches(self, name: str, pickler: Pickler) -> None:
+        """Pickle the path and the entries of each of the user's cached functions in an imported module."""
+        for path, cached in cached_functions(self.modules[name]).items():
+            is_library = cached.__module__ not in self.modules and not pickler.copies_cache(cached)
+            if not is_library and id(cached) not in self.imported_caches:
+                self.imported_caches.add(id(cached))
+                pickler.dump((name, path, self.sendable_entries(cached)))
 
     def _unpatched(self) -> list[str]:
         """Return the reached modules that need patches and have none yet."""
@@ -172,7 +207,7 @@ class _Shipment:
         pickler = _PackingPickler(file, self, is_main=False)
         pickler.dump(sent)
         digest = b""
-        if not pickler.has_streams:  # even an equal generator has to be replaced by a stream
+        if not pickler.must_replace:
             with contextlib.suppress(Exception):
                 digest = Pickler().digest(value)
         return Patch(path, digest, file.getvalue())
@@ -261,7 +296,7 @@ class _PackingPickler(_ShipmentPickler):
     def __init__(self, file: Any, shipment: _Shipment, is_main: bool) -> None:
         super().__init__(file, shipment)
         self.is_main = is_main
-        self.has_streams = False
+        self.must_replace = False  # the worker's equal will not do, as for a generator, or a cache that is empty there
 
     def reducer_override(self, value: Any) -> Any:
         """Return how the worker rebuilds an imported global, a random generator, a loose file or its function."""
@@ -271,7 +306,7 @@ class _PackingPickler(_ShipmentPickler):
             shipment.reach(module_name)
             return global_of, (module_name, name)
         if type(value) in streams.KINDS and not is_global_generator(value):
-            self.has_streams = True
+            self.must_replace = True
             return unpacking.stream_generator, (pickle.dumps(value),)
         if isinstance(value, ModuleType):
             shipment.reach(value.__name__)
@@ -279,12 +314,23 @@ class _PackingPickler(_ShipmentPickler):
                 return self._reduce_loose_file(value)
         shipment.reach(getattr(value, "__module__", None) if callable(value) else type(value).__module__)
         reduced = super().reducer_override(value)
+        if type(value) is caches.CACHED_FUNCTION and reduced is not NotImplemented:
+            return self._with_entries(reduced, value)
         if type(value) is FunctionType and reduced is not NotImplemented:  # it goes by value
             shipment.scan(value.__code__)
             module = shipment.loose_by_globals.get(id(value.__globals__))
             if module is not None:
                 return self._with_shared_globals(reduced, module)
         return reduced
+
+    def _with_entries(self, reduced: Any, cached: Any) -> Any:
+        """Return the reduction of a cached function that goes by value, extended by what it holds."""
+        entries = self.shipment.sendable_entries(cached)
+        if not entries:
+            return reduced
+        if id(cached) not in self.shipment.imported_caches:
+            self.must_replace = True
+        return *reduced, entries, None, None, unpacking.note_cache
 
     def _reduce_loose_file(self, module: ModuleType) -> Any:
         """Return the reduction of a loose file: an empty module, and the globals to set in it."""
@@ -353,6 +399,11 @@ def _is_in_package(name: str, modules: dict[str, ModuleType]) -> bool:
 def _is_code(value: Any) -> bool:
     """Whether this is a class, a function, a descriptor or a decorated function."""
     return isinstance(value, type | FunctionType) or hasattr(type(value), "__get__") or "__wrapped__" in dir(value)
+
+
+def _is_set_up(result: Any) -> bool:
+    """Whether a cached call with this result sets a process up, so that each worker has to make it too."""
+    return result is None or isinstance(result, ModuleType) or _is_native(result)
 
 
 def _is_native(value: Any) -> bool:

@@ -13,7 +13,7 @@ import pytest
 
 import metaopt
 from metaopt.evaluation import remote
-from metaopt.evaluation.workers import cluster
+from metaopt.evaluation.workers import cluster, pool
 
 distributed = pytest.importorskip("distributed")
 
@@ -142,3 +142,70 @@ def test_queued_work_makes_an_adaptive_cluster_grow():
             slow, BOX, "islands(pso, pso)", population=8, workers=client, callback=grown, max_evals=900
         )
     assert result.stop == "callback"
+
+
+@pytest.fixture
+def client(tmp_path):
+    """A client of three workers that are threads of this process."""
+    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None, "local_directory": tmp_path}
+    with (
+        distributed.LocalCluster(n_workers=3, threads_per_worker=2, processes=False, **options) as local,
+        distributed.Client(local, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def retire(worker):
+    """As `--lifetime` and scaling down do."""
+    worker.loop.add_callback(worker.close_gracefully)
+
+
+def close(worker):
+    """As `dask worker` does on SIGTERM."""
+    worker.loop.add_callback(worker.close, executor_wait=False)
+
+
+def leaving(leave, times):
+    """Return an objective whose first calls make their workers leave."""
+    calls = []
+
+    def cost(x):
+        worker = distributed.get_worker()
+        calls.append(worker.address)
+        if len(calls) <= times:
+            leave(worker)
+            while not worker.batched_stream.closed():
+                time.sleep(0.01)
+        return 7
+
+    return cost
+
+
+@pytest.mark.parametrize("leave", [retire, close])
+def test_a_point_outlasts_two_workers_that_leave_in_good_order(client, leave):
+    result = metaopt.minimize(leaving(leave, times=2), BOX, "random", max_evals=1, workers=client)
+    assert (result.fun, result.nfailed) == (7, 0)
+    assert len(client.nthreads()) == 1
+
+
+def test_the_point_of_a_retired_worker_need_not_run_alone(client, monkeypatch):
+    queued = []
+    start = pool.Pool._start_jobs
+    monkeypatch.setattr(pool.Pool, "_start_jobs", lambda self, may: queued.extend(self.queue) or start(self, may))
+    metaopt.minimize(leaving(retire, times=1), BOX, "random", population=8, max_evals=8, workers=client)
+    assert any(job.retirements for job in queued)
+    assert not any(job.suspect for job in queued)
+
+
+def test_a_point_that_outlasts_every_worker_fails(client, monkeypatch):
+    monkeypatch.setattr(pool, "MAX_RETIREMENTS", 2)
+    with pytest.raises(metaopt.EvaluationError, match="2 workers in a row retired before it was done"):
+        metaopt.minimize(leaving(retire, times=2), BOX, "random", max_evals=1, workers=client)
+
+
+def test_a_crash_counts_at_an_address_that_a_retired_worker_had():
+    retired = [{"action": "add-worker"}, {"action": "closing-worker"}, {"action": "remove-worker", "expected": False}]
+    crashed = [{"action": "add-worker"}, {"action": "remove-worker", "expected": False}]
+    assert cluster._left_in_good_order(crashed + retired)
+    assert not cluster._left_in_good_order(retired + crashed)
+    assert not cluster._left_in_good_order([])
