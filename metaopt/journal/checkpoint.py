@@ -93,6 +93,7 @@ class Checkpoint:
         if not self._facts:
             self._create()
         changed = differences(self._facts, self._identity, objective)
+        self._check_revision()
         self._check_aims()
         if self.taken and not self._settings.same_objective:
             self._check_objective(changed, evaluate)
@@ -170,6 +171,12 @@ class Checkpoint:
             statements.append(store.put_batch(self.warm, store.RunState(budget=self._budget)))
             statements.append(store.put_outcomes(self.warm, np.arange(len(self.warm)), 0.0))
         self._writer.create(statements)
+
+    def _check_revision(self) -> None:
+        """Refuse a journal of another revision of the objective. Two points may not show that."""
+        if self._facts.get("revision") != self._identity["revision"]:
+            name = self._identity["problem"] or "the objective"
+            raise UsageError(f"{self.path} holds the values of another revision of {name}; name another file")
 
     def _check_aims(self) -> None:
         """Refuse a journal whose named outputs were judged by other objectives or limits."""

@@ -32,6 +32,7 @@ def identify(objective: Any, constraints: Constraints) -> dict[str, Any]:
     return {
         "problem": objective.name if is_problem else "",
         "version": None if is_problem or callable(objective) else steady(repr(objective)),
+        "revision": revision_of(objective) if is_problem else None,
         "limits": digest(constraints.signature),
         # What to call each option of a `Choice`, which a point holds by position.
         "options": {name: list(map(label_of, choice.options)) for name, choice in choices.items()},
@@ -39,6 +40,12 @@ def identify(objective: Any, constraints: Constraints) -> dict[str, Any]:
         "code": fingerprint(*functions),
         "python": ".".join(platform.python_version_tuple()[:2]),
     }
+
+
+def revision_of(problem: Problem) -> str | None:
+    """Return the revision that an objective states, as one does whose values have been corrected under its old name."""
+    revision = getattr(problem.fun, "metaopt_revision", None)
+    return revision if isinstance(revision, str) else None
 
 
 def differences(then: Mapping[str, Any], now: Mapping[str, Any], objective: Any) -> list[str]:

@@ -18,6 +18,7 @@ from metaopt.problem.batch import Batch
 from metaopt.problem.outputs import as_column
 from metaopt.problem.points import Outcomes
 from metaopt.toolkit.arrays import Array, Indices
+from metaopt.toolkit.disks import connect_database
 
 FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"mopt")
@@ -183,7 +184,7 @@ class Reader:
             )
 
     def _connect(self, options: str) -> sqlite3.Connection:
-        return sqlite3.connect(uri(self.path.resolve(), options), timeout=BUSY_TIMEOUT, uri=True)
+        return connect_database(uri(self.path.resolve(), options), timeout=BUSY_TIMEOUT)
 
     def _query(self, sql: str, *parameters: Any) -> list[Any]:
         assert self._connection is not None

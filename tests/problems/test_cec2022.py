@@ -199,8 +199,9 @@ def test_a_design_takes_no_run_on_iohs_function(tmp_path, monkeypatch, same_obje
 
 
 @pytest.mark.parametrize("number", UNLIKE_IOHS)
-def test_a_journal_of_iohs_function_is_refused(tmp_path, number):
-    options = {"seed": 0, "checkpoint": tmp_path / "run.db"}
+@pytest.mark.parametrize("same_objective", [False, True])
+def test_a_journal_of_iohs_function_is_refused(tmp_path, number, same_objective):
+    options = {"seed": 0, "same_objective": same_objective, "checkpoint": tmp_path / "run.db"}
     metaopt.solve(iohs(number), "de", max_evals=60, **options)
-    with pytest.raises(metaopt.UsageError, match="another"):
+    with pytest.raises(metaopt.UsageError, match=f"another revision of cec2022-f{number}"):
         metaopt.solve(f"cec2022-f{number}", "de", max_evals=120, **options)

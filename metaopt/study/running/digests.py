@@ -49,12 +49,6 @@ def problem_digest(builder: ProblemBuilder, problem: Problem, constraints: Const
     return digest(items)
 
 
-def revision_of(problem: Problem) -> str | None:
-    """Return the revision that an objective states, as one does whose values have been corrected under its old name."""
-    revision = getattr(problem.fun, "metaopt_revision", None)
-    return revision if isinstance(revision, str) else None
-
-
 @functools.cache
 def release() -> str:
     """Return a digest of metaopt's own files."""

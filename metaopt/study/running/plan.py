@@ -9,6 +9,7 @@ import numpy as np
 
 from metaopt.engine.budget import EVALS_PER_DIM, Budget
 from metaopt.errors import UsageError
+from metaopt.journal.identity import revision_of
 from metaopt.problem.compiled import CompiledProblem, compile_problem
 from metaopt.problem.constraints import Constraints
 from metaopt.problem.space import Space
@@ -17,7 +18,7 @@ from metaopt.settings import Settings
 from metaopt.strategy.algebra import Strategy
 from metaopt.study.names import by_unique_name
 from metaopt.study.running.ablation import named_removals
-from metaopt.study.running.digests import problem_digest, release, revision_of, strategy_digest
+from metaopt.study.running.digests import problem_digest, release, strategy_digest
 from metaopt.study.running.external import ExternalOptimizer
 from metaopt.study.running.full_spec import populations, spec_with_defaults, with_populations
 from metaopt.study.running.planned_run import PlannedRun

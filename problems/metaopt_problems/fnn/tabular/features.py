@@ -21,7 +21,7 @@ _MIN_CODES = 5  # fewer may be slips in a column of numbers
 _ID = re.compile(r".*[a-z]I[Dd]|(?i:(.*[ _.-])?(id|n[or]\.?)|.*#|index|row.?(names|number)?|unnamed: 0)")
 _CODE = re.compile(r"[A-Za-z].*[0-9]")
 _DATED = re.compile(r"\d{4}|\d[-/. ]\w+[-/. ]\d\d|\d-?[A-Z][a-z]{2}|[a-z]{2}-\d")
-_DATE_FORMS = ("mixed", "%b-%y", "%d-%b", "%d%b%y")
+_DATE_FORMS = ("mixed", "%b-%y", "%d%b%y")
 _DATES = "it holds dates, which new rows would not share"
 _NUMBER: Any = [instance_of(float), ge(-MAX_NUMBER), le(MAX_NUMBER)]
 
@@ -137,5 +137,7 @@ def _are_dates(cells: Iterable[str]) -> bool:
     sample = list(itertools.islice(filter(None, cells), 50))
     dated = list(filter(_DATED.search, sample))
     with warnings.catch_warnings(action="ignore"):
-        read = (pd.to_datetime(dated, format=form, errors="coerce", utc=True) for form in _DATE_FORMS)
+        read = [pd.to_datetime(dated, format=form, errors="coerce", utc=True) for form in _DATE_FORMS]
+        with_year = [f"{cell}-2000" for cell in dated]  # Python 3.15 reads no day without a year
+        read.append(pd.to_datetime(with_year, format="%d-%b-%Y", errors="coerce", utc=True))
         return any(dates.notna().sum() > 0.75 * len(sample) for dates in read)
