@@ -44,7 +44,7 @@ def minimize(
     constraints: Any = (),
     equality_tolerance: float = EQUALITY_TOLERANCE,
     integrality: Any = None,
-    boundary: str = "clip",
+    boundary: str | None = None,
     noisy: bool | None = None,
     workers: Any = 1,
     parallel: int | None = None,
@@ -80,7 +80,8 @@ def minimize(
     constraints: functions `g(x) <= 0`, or SciPy's constraint objects and dicts. Equalities are met to
         within `equality_tolerance`.
     integrality: which variables are whole numbers, as in SciPy.
-    boundary: what becomes of a coordinate that leaves the box: "clip", "reflect" or "resample".
+    boundary: what becomes of a coordinate that leaves the box: "clip", "reflect" or "resample". With None,
+        an operator that has a rule of its own keeps it, and other points are clipped.
     noisy: whether a point's value, or a limit, varies. If so, the result's `fun` is a mean of fresh evaluations, with
         `fun_stderr`. With None, `auto` finds out, and other strategies take values as exact.
     workers: a number of processes (-1: one a core), a `concurrent.futures.Executor` or a Dask `Client`.

@@ -63,7 +63,8 @@ class StageHooks:
         """Learn from the evaluated proposal. `run.best` includes it; the population does not yet.
 
         Return None to let the default place the points as the proposal's `keep` says, or True if you have
-        placed them yourself. A trial is always whole: if the budget ends inside one, this is not called.
+        placed them yourself; the stage's other operators still learn.
+        A trial is always whole: if the budget ends inside one, this is not called.
         """
 
     @hookspec

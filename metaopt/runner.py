@@ -138,6 +138,8 @@ class Runner:
         if self.stop is None:
             status.seconds = self._seconds()
         notes = [] if self._warm is None else self._warm.remarks
+        if self.settings.boundary is not None and self.stop is not None and not status.has_repaired:
+            notes = [*notes, f"boundary={self.settings.boundary!r} had no effect, as no proposed point left the box"]
         return summarise(
             self.problem,
             status,
@@ -167,6 +169,10 @@ class Runner:
             from metaopt.features.unbounded import Unbounded
 
             plugins.append(Unbounded(self.problem.space))
+        if self.problem.has_residuals:
+            from metaopt.features.gaps import Gaps
+
+            plugins.append(Gaps(self.problem.space.dim))
         if settings.callback is not None:
             runner = weakref.proxy(self)  # a cycle would keep a dropped run, and its lock on the journal
             self._callback = Callback(settings.callback, lambda: runner.result)

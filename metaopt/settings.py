@@ -49,7 +49,7 @@ class Settings:
     target: float | None = _optional(check_number)
     stall: int | None = _optional(check_integer, at_least=1)
     equality_tolerance: float = EQUALITY_TOLERANCE
-    boundary: str = "clip"
+    boundary: str | None = None
     noisy: bool | None = _optional(check_flag)
     parallel: int | None = _optional(check_integer, at_least=1, at_most=MAX_PARALLEL)
     checkpoint: str | os.PathLike[str] | None = None
@@ -59,7 +59,7 @@ class Settings:
     plugins: Iterable[object] = attrs.field(default=(), converter=tuple)
 
     def __attrs_post_init__(self) -> None:
-        if self.boundary not in BOUNDARIES:
+        if self.boundary is not None and self.boundary not in BOUNDARIES:
             raise unknown("boundary", self.boundary, BOUNDARIES)
         if self.callback is not None and not callable(self.callback):
             raise UsageError(f"callback must be a function, got {shorten(self.callback)}")

@@ -95,6 +95,10 @@ def _troubles(answer: Point | None, status: RunStatus) -> list[str]:
         troubles.append("no point has been evaluated")
     elif answer.value == math.inf:
         troubles.append("no usable value was found: every evaluation failed or gave NaN or infinity")
+        if "residuals" in answer.details:
+            from metaopt.features.gaps import words_on_gaps
+
+            troubles += words_on_gaps(status)
     elif answer.violation:
         troubles.append(f"no feasible point was found, and the least violation is {answer.violation:.6g}")
     if status.nfailed:

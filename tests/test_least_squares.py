@@ -158,3 +158,22 @@ def test_one_parameter_may_have_a_flat_jacobian():
     assert least_squares(lambda p: p[0] * TIMES - 2 * TIMES, [1], jac=lambda p: TIMES, max_evals=20).x == pytest.approx(
         [2]
     )
+
+
+@pytest.mark.parametrize("budget", [20, None])
+def test_gaps_in_the_data_are_named_early(budget):
+    data = np.where(np.isin(np.arange(40), [3, 17]), np.nan, DATA)
+    result = least_squares(lambda p: model(TIMES, *p) - data, [1, 1, 1], max_evals=budget, seed=0)
+    assert "2 of the 40 residuals (index 3, 17) gave NaN at every point" in result.message
+    assert (result.success, result.nfev < 150) == (False, True)
+
+
+def test_residuals_that_are_nan_for_most_parameters_are_no_gaps():
+    result = least_squares(
+        lambda p: np.sqrt(np.where(p[0] > TIMES, p[0] - TIMES, np.nan)) - np.sqrt(10.01 - TIMES),
+        bounds=[(0, 10.02)],
+        strategy="random",
+        max_evals=3000,
+        seed=0,
+    )
+    assert result.success

@@ -189,3 +189,22 @@ def test_ctrl_c_while_the_workers_stop_keeps_the_result(monkeypatch):
     with pytest.raises(KeyboardInterrupt) as caught:
         metaopt.minimize(sphere, BOX, max_evals=9)
     assert (caught.value.result.nfev, caught.value.result.stop) == (9, "max_evals")
+
+
+@pytest.mark.parametrize("strategy", ["pso", "de", "lshade", "ga", "anneal", "cmaes"])
+def test_a_stated_boundary_rule_holds_for_every_sampler(strategy):
+    def points(boundary):
+        result = metaopt.minimize(lambda x: sphere(x - 4.9), BOX, strategy, boundary=boundary, max_evals=900, seed=1)
+        assert "no effect" not in result.message
+        return result.evaluations.iloc[:, :3].to_numpy()
+
+    clipped, reflected, resampled = map(points, ["clip", "reflect", "resample"])
+    assert (clipped == 5).any()
+    assert not (reflected == 5).any()
+    assert not (resampled == 5).any()
+    assert not np.array_equal(reflected, resampled)
+
+
+def test_a_boundary_rule_that_had_no_effect_is_named():
+    result = metaopt.minimize(sphere, BOX, "random", boundary="reflect", max_evals=100)
+    assert "boundary='reflect' had no effect" in result.message

@@ -106,7 +106,7 @@ from metaopt.toolkit.text import aligned
 @click.option("--max-time", type=float, help="Budget of seconds.")
 @click.option("--target", type=float, help="Stop at a value this good.")
 @click.option("--stall", type=int, help="Stop after this many iterations without a better point.")
-@click.option("--boundary", type=click.Choice(BOUNDARIES), default="clip", help="For points that leave the box.")
+@click.option("--boundary", type=click.Choice(BOUNDARIES), help="For points that leave the box.")
 @click.option("--noisy/--exact", default=None, help="Whether a point's value varies. By default auto finds out.")
 @click.option("--workers", type=int, help="Evaluate in this many processes; -1 means one a core.")
 @click.option("--parallel", type=int, help="How many evaluations auto plans to run at once. Default: the workers.")

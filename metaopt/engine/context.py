@@ -38,7 +38,7 @@ class Context(NamedTuple):
     status: RunStatus
     rng: np.random.Generator
     builder: Builder
-    boundary: str
+    boundary: str | None  # the rule that the user has stated
     allowance: Allowance
     coordinates: Coordinates
     selection: Selection
@@ -63,6 +63,16 @@ class Context(NamedTuple):
     def linear(self) -> Linears | None:
         """The constraints that are linear in these coordinates."""
         return self.problem.constraints.linear if self.coordinates.is_linear else None
+
+    def repairer(self) -> Callable[[Array, bool], Array]:
+        """Return the box's function that repairs points. Under a stated rule, it notes that there was one to repair."""
+        repair, limits, status = self.box.repairer(self.boundary or "clip", self.rng), self.box.limits, self.status
+
+        def noting(x: Array, in_place: bool) -> Array:
+            status.has_repaired = status.has_repaired or not ((x >= limits.low) & (x <= limits.high)).all()
+            return repair(x, in_place)
+
+        return repair if self.boundary is None else noting
 
     def rows_of(self, request: Request) -> Array:
         """Return a request's points as rows in the user's units."""

@@ -13,7 +13,7 @@ class Guarded(Wrapper):
 
     def __init__(self, start: Start, context: Context) -> None:
         super().__init__(start, context)
-        self._repair = context.box.repairer(context.boundary, context.rng)
+        self._repair = context.repairer()
         self._cut: Cut | None = None
 
     def ask(self) -> Request | Stop | None:

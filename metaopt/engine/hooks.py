@@ -7,7 +7,7 @@ import numpy as np
 import pluggy
 
 from metaopt.dispatch import direct, manager, wraps
-from metaopt.engine.layers import OwnProposal, OwnUpdate
+from metaopt.engine.layers import AllLearn, OwnProposal, OwnUpdate
 from metaopt.errors import UsageError, shorten, unknown
 from metaopt.hookspecs import StageHooks, hookimpl
 from metaopt.strategy.algebra import Layered, Operator, Stages, Strategy, operators_of, proposes, stages_of
@@ -59,6 +59,7 @@ class Hooks:
             plugins.register(OwnProposal())
             learners = [OwnUpdate(one) if one is proposer else one for one in operators]
             update = manager(StageHooks, [defaults, *learners]).hook.update
+        update = _reaching_all(update, defaults)
         defaults.must_populate = any(map(wraps, hook.populate.get_hookimpls()))
         self.start = hook.start
         self._propose = direct(hook.propose)
@@ -134,6 +135,16 @@ def build_hooks(strategy: Strategy) -> dict[int, Hooks]:
     for inner in inside:
         built |= build_hooks(inner)
     return built
+
+
+def _reaching_all(update: pluggy.HookCaller, defaults: Defaults) -> pluggy.HookCaller:
+    """Return the hook in a form that goes on after an operator has placed the points, if there are more that learn."""
+    implementations = update.get_hookimpls()
+    learners = [one.plugin for one in implementations[::-1] if not wraps(one) and one.plugin is not defaults]
+    if len(learners) < 2:
+        return update
+    wrappers = [one.plugin for one in implementations if wraps(one)]
+    return manager(StageHooks, [defaults, AllLearn(learners), *wrappers]).hook.update
 
 
 def _check_operators(stage: Operator | Layered, children: list[Strategy]) -> None:

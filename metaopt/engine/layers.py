@@ -5,7 +5,7 @@ from collections.abc import Generator
 
 import numpy as np
 
-from metaopt.dispatch import manager
+from metaopt.dispatch import direct, manager
 from metaopt.errors import UsageError
 from metaopt.hookspecs import StageHooks, hookimpl
 from metaopt.problem.points import Points
@@ -46,6 +46,34 @@ class OwnUpdate:
                 raise
             raise untraceable(self._stage, offered, trial) from error
         return placed
+
+
+class AllLearn:
+    """The `update`s of a stage, outermost first. Once one has placed the points, the rest see the old members."""
+
+    def __init__(self, learners: list[object]) -> None:
+        self._updates = [direct(manager(StageHooks, [one]).hook.update) for one in learners]
+
+    @hookimpl
+    def update(self, run: Run, trial: Trial) -> bool | None:
+        members, has_arrays = run.population, bool(run.per_member)
+        before = members.copy(np.arange(len(members)), [])
+        updates = iter(self._updates)
+        if all(update(run, trial) is None for update in updates):
+            return None
+        rest = list(updates)
+        if rest and has_arrays and len(members) != len(before):
+            raise UsageError(
+                f"{run._stage.hooks.spec}: a layer's update changed the number of members before the operator had "
+                "learnt from them; change it in end_iteration"
+            )
+        run._search.population = before
+        try:
+            for update in rest:
+                update(run, trial)
+        finally:
+            run._search.population = members
+        return True
 
 
 def as_offered(offered: Proposal, trial: Trial, population: Population) -> Trial:

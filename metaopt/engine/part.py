@@ -40,7 +40,7 @@ class PopulationSearch(StageLoop):
         self._usage = context.usage
         self.may_overlap = context.usage.may_overlap
         self._box = context.box
-        self.repair = context.box.repairer(context.boundary, context.rng)
+        self.repair = context.repairer()
         self._handed = None if context.members is None else self.ranking.starters(context.members, self.size)
         self._x0 = context.problem.space.x0 if context.begins_with_x0 and not context.usage.spent else None
         has_children = any(stage.children for stage in self.stages)

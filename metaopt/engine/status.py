@@ -63,6 +63,7 @@ class RunStatus(Status):
         self.first = Score(math.inf, math.inf)  # of the run's first point
         self.values_differ = False
         self.has_outputs = False
+        self.has_repaired = False  # a stated boundary rule has had a point to bring back
         self._best: Point | None = None
         self._best_at = 0
         self._fun = math.nan

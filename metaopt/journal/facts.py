@@ -40,7 +40,7 @@ def fixed_facts(problem: CompiledProblem, settings: Settings) -> dict[str, Any]:
         "region": None if space.region is None else space.region.tolist(),
         "maximize": problem.maximize,
         "population": settings.population,
-        "boundary": settings.boundary,
+        "boundary": settings.boundary or "clip",
         "constraints": len(problem.constraints.items),
         "equality_tolerance": problem.constraints.tolerance if problem.constraints else None,
         "has_gradient": problem.has_gradient,

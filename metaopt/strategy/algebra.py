@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import attrs
 
 from metaopt.errors import UsageError, shorten
 from metaopt.strategy.component import Component, name_of
 from metaopt.strategy.options import option
+from metaopt.strategy.reads import reads_values
 
 DEFAULT_POPULATION = 50
 
@@ -107,14 +108,24 @@ class Operator(Strategy):
 
     # Whether its children each have a population of their own, and may have points out at the same time.
     side_by_side: ClassVar[bool] = False
-    # Whether it must have one number for a point, and not just know which is better.
-    needs_value: ClassVar[bool] = False
+    # Whether it must have one number for a point, and not just know which is better. None: if it reads values.
+    needs_value: ClassVar[bool | None] = None
 
     def resolve(self, brief: Brief) -> Strategy:
-        if self.needs_value and brief.objectives > 1:
-            name = name_of(type(self))
-            raise UsageError(f"{name} needs a single value, and there are several objectives; write weighted({name})")
+        if brief.objectives > 1:
+            self._require_no_value()
         return super().resolve(brief._replace(is_child=True))
+
+    def _require_no_value(self) -> None:
+        kind: Any = type(self)
+        name = name_of(kind)
+        if self.needs_value:
+            raise UsageError(f"{name} needs a single value, and there are several objectives; write weighted({name})")
+        if self.needs_value is None and reads_values(kind):
+            raise UsageError(
+                f"{name} reads the values of points, and there are several objectives; write weighted({name}), "
+                "or if their sum will do, set needs_value = False on its class"
+            )
 
     def widened(self, brief: Brief) -> Strategy:
         """Return itself. An operator that can propose more points at once overrides this."""

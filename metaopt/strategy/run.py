@@ -64,6 +64,7 @@ class Run:
     equality_tolerance: float = _shared("context.problem.constraints.tolerance")
     has_gradient: bool = _shared("context.problem.has_gradient")
     has_residuals: bool = _shared("context.problem.has_residuals")  # whether a value is a sum of squares
+    boundary: str | None = _shared("context.boundary")  # if the user has stated a rule, leave the repair to the engine
     spread: float = _shared("context.spread")  # a restart's factor on the first step size
     noisy: bool = _shared("noisy")  # whether a point's value was known to vary when this part began
     noise: float = _shared("noise")  # by how much, as a deviation, if that had been measured; else 0

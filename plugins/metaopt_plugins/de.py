@@ -10,7 +10,8 @@ class DE(Operator):
 
     v = base + f * (x[r1] - x[r2]), where `base` is a third random member or the best point. Each coordinate
     comes from v with probability `cr`, and one for sure. Storn and Price (1997). `dither` adds U[0, dither] to `f`,
-    drawn once an iteration. A coordinate that would leave the box goes halfway to the bound.
+    drawn once an iteration. Unless `boundary=` is given, a coordinate that would leave the box goes halfway to
+    the bound.
     """
 
     base: str = option("rand", choices=("rand", "best"))
@@ -27,4 +28,5 @@ class DE(Operator):
         first, second, third = partners(rng, len(x), [len(x)] * 3)
         f = run.now(self.f) + run.now(self.dither) * rng.random()
         mutants = (run.best.x if self.base == "best" else x[third]) + f * (x[first] - x[second])
-        return Proposal(crossover(rng, run.box, x, mutants, run.now(self.cr)), keep="not_worse")
+        trials = crossover(rng, run.box, x, mutants, run.now(self.cr), bounded=run.boundary is None)
+        return Proposal(trials, keep="not_worse")

@@ -40,8 +40,9 @@ class GA(Operator):
         rng, box, x = run.rng, run.box, run.population.x
         pm = 1 / box.dim if self.pm is None else run.now(self.pm)
         parents = x[winners := tournaments(rng, run.population.order(), len(x) + len(x) % 2)]
-        children = sbx(rng, box, parents[::2], parents[1::2], run.now(self.pc), run.now(self.eta_c))[: len(x)]
-        children = polynomial_mutation(rng, box, children, pm, run.now(self.eta_m))
+        bounded = run.boundary is None
+        children = sbx(rng, box, parents[::2], parents[1::2], run.now(self.pc), run.now(self.eta_c), bounded)[: len(x)]
+        children = polynomial_mutation(rng, box, children, pm, run.now(self.eta_m), bounded)
         if run.state.moves is not None:
             run.state.mothers = run.population[np.concatenate([winners[::2], winners[1::2]])[: len(x)]]
             children[:, box.keys] = self._bred_orders(run, parents, pm)[:, box.keys]

@@ -49,7 +49,8 @@ class Shade(Operator):
         pool = np.vstack([x, state.beaten])
         first, second = partners(rng, size, [size, len(pool)])
         mutants = x + f[:, None] * (x[elite[rng.integers(len(elite), size=size)]] - x + x[first] - pool[second])
-        return Proposal(crossover(rng, run.box, x, mutants, state.cr[:, None]), keep="not_worse")
+        trials = crossover(rng, run.box, x, mutants, state.cr[:, None], bounded=run.boundary is None)
+        return Proposal(trials, keep="not_worse")
 
     @hookimpl
     def update(self, run: Run, trial: Trial) -> None:

@@ -18,6 +18,7 @@ from metaopt.toolkit import crowding, evenly, hypervolume
 from metaopt.toolkit.fronts import balanced
 from metaopt_plugins.directions import Directions, lattice
 from metaopt_plugins.hypervolume import Hypervolume
+from metaopt_plugins.weighted import Weighted
 
 BOX = [(-2, 3)] * 3
 SPECS = [
@@ -307,3 +308,33 @@ def test_one_nan_fails_a_point(failure):
 def test_a_descent_is_no_stall():
     result = metaopt.solve("two-bar-truss", max_evals=10_000, seed=1, stall=20)
     assert any(stage.startswith("neighbours") for stage in result.evals_by_stage)
+
+
+def pull_of(population):
+    return [1 / (1 + value) for value in population.values]
+
+
+@attrs.frozen
+class Pulled(Operator):
+    @hookimpl
+    def propose(self, run):
+        return Proposal(run.population.x * np.array(pull_of(run.population))[:, None])
+
+
+def test_a_strangers_operator_that_reads_values_is_refused_unless_it_says_that_a_sum_will_do():
+    @attrs.frozen
+    class Content(Pulled):
+        needs_value = False
+
+    @attrs.frozen
+    class Ranked(Operator):
+        @hookimpl
+        def propose(self, run):
+            return Proposal(run.population.x[run.population.order()] * sum({"factor": 0.9}.values()))
+
+    def solve(strategy):
+        return metaopt.minimize(lambda x: x[:2] ** 2, BOX, strategy, objectives=2, max_evals=200, seed=0).nfev
+
+    with pytest.raises(UsageError, match=r"pulled reads the values of points.*weighted\(pulled\)"):
+        solve(Pulled())
+    assert solve(Content()) == solve(Ranked()) == solve(Weighted(Pulled())) == 200

@@ -88,3 +88,47 @@ def test_a_layer_that_places_the_points_has_the_last_word():
 def test_the_order_in_which_points_are_evaluated_changes_no_local_search(spec):
     plain, layered = (metaopt.minimize(bowl, BOX, s, seed=1) for s in (spec, parse_strategy(spec) @ Rows("reverse")))
     assert (layered.fun, layered.nfev) == (plain.fun, plain.nfev)
+
+
+@attrs.frozen
+class Survive(Operator):
+    """Places the points as the default would."""
+
+    @hookimpl
+    def update(self, run, trial):
+        run.population.place(trial)
+        return True
+
+
+@pytest.mark.parametrize("spec", ["cmaes", "shade", "umda", "nelder_mead", "every(1, cmaes)"])
+def test_a_layer_that_places_the_points_leaves_the_operator_its_learning(spec):
+    plain = parse_strategy(spec)
+    results = [metaopt.minimize(bowl, BOX, one, max_evals=600, seed=1) for one in (plain, plain @ Survive())]
+    assert results[0].history == results[1].history
+
+
+def test_a_layer_that_places_the_points_overrules_an_operator_that_does():
+    @attrs.frozen
+    class Greedy(Operator):
+        @hookimpl
+        def update(self, run, trial):
+            values.append(run.population.values[0])
+            run.population.replace(None, trial, run.population.better(trial, run.population))
+            return True
+
+    values = []
+    result = metaopt.minimize(bowl, BOX, parse_strategy("anneal") @ Greedy(), max_evals=900, seed=1)
+    assert values == sorted(values, reverse=True)
+    assert result.fun < 1e-4  # which takes steps that have adapted
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3])
+def test_cmaes_learns_from_few_rows_over_several_generations(rows):
+    @attrs.frozen
+    class Screen(Operator):
+        @hookimpl(wrapper=True)
+        def propose(self):
+            proposal = yield
+            return proposal._replace(x=proposal.x[np.argsort([bowl(x) for x in proposal.x])[:rows]])
+
+    assert metaopt.minimize(bowl, BOX, parse_strategy("cmaes") @ Screen(), max_evals=400, seed=1).fun < 1e-8

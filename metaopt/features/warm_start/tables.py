@@ -51,7 +51,10 @@ def _points(frame: Any, legend: Legend, problem: CompiledProblem) -> Any:
     columns = []
     for heading, name in zip(legend.headings, legend.names or legend.headings, strict=True):
         variable = variables.get(name)
-        read = _Options(variable).read if isinstance(variable, Choice) else _order if heading in orders else _number
+        if isinstance(variable, Choice):
+            read = _Options(variable, frame[heading]).read
+        else:
+            read = _order if heading in orders else _number
         columns.append(_cells(frame, heading, read))
     if variables:
         return [dict(zip(variables, cells, strict=True)) for cells in zip(*columns, strict=True)]
@@ -140,16 +143,17 @@ def _is_false(cell: Any) -> bool:
 class _Options:
     """The options of a choice, by what becomes of them in a CSV file that is read again."""
 
-    def __init__(self, choice: Choice) -> None:
+    def __init__(self, choice: Choice, column: Any) -> None:
         import pandas as pd
 
         self._choice = choice
         self._by_key: dict[Any, list[Any]] = defaultdict(list)
         labels = pd.Series(list(map(label_of, choice.options)))
         read_back = pd.read_csv(io.StringIO(labels.to_csv()), dtype=str).iloc[:, 1]
+        texts = {cell for cell in np.ravel(column) if isinstance(cell, str)}
         for option, label, is_lost in zip(choice.options, labels, read_back.isna(), strict=True):
             self._by_key[_key(label)].append(option)
-            if is_lost:  # such as None, or "NA"
+            if is_lost and label not in texts:  # such as None, or "NA"
                 self._by_key[None].append(option)
 
     def read(self, cell: Any) -> Any:

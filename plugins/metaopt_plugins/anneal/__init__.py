@@ -69,7 +69,7 @@ class Anneal(Operator):
         is_native = bool(run.box.permutations) and self.move != "keys"
         run.state.chains = self._chains(run) if is_native else None
         run.state.cooling = (_ORDER_COOLING if is_native else _COOLING) if self.cooling is None else self.cooling
-        run.state.moves = AxisMoves(run.box)
+        run.state.moves = AxisMoves(run.box, bounded=run.boundary is None)
         run.state.of_values, run.state.of_violations = Metropolis(self.temperature), Metropolis(None)
 
     def _chains(self, run: Run) -> Chains | Rivals:
@@ -125,10 +125,10 @@ class Metropolis:
 class AxisMoves:
     """Moves along each axis in turn, with a step for each that follows how many are taken."""
 
-    def __init__(self, box: Box) -> None:
+    def __init__(self, box: Box, bounded: bool = True) -> None:
         self._dim = box.dim
-        self._lows = box.limits.low.tolist()
-        self._highs = box.limits.high.tolist()
+        self._lows = box.limits.low.tolist() if bounded else [-math.inf] * box.dim
+        self._highs = box.limits.high.tolist() if bounded else [math.inf] * box.dim
         self._widths = box.width.tolist()
         self._steps = box.width.tolist()
         self._tried = [0] * box.dim

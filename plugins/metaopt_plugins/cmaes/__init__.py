@@ -3,7 +3,7 @@ import math
 import attrs
 import numpy as np
 
-from metaopt import Array, Brief, Operator, Point, Points, Proposal, Run, Strategy, Trial, hookimpl, option
+from metaopt import Array, Brief, Indices, Operator, Point, Points, Proposal, Run, Strategy, Trial, hookimpl, option
 from metaopt.toolkit import require_memory
 from metaopt_plugins.cmaes.average import Average
 from metaopt_plugins.cmaes.distribution import Gaussian, Variant
@@ -55,6 +55,7 @@ class CMAES(Operator):
         state.stagnation = Stagnation(box.dim, size)
         state.known, state.mean = run.best, run.best.x
         state.widest = float((box.limits.width / box.width).min().clip(max=1e100))
+        state.held = []  # trials that a layer has left too small to rank
         state.integers = np.flatnonzero(box.integer)
         if len(population) < _MIN_SIZE:
             return
@@ -89,8 +90,17 @@ class CMAES(Operator):
     def update(self, run: Run, trial: Trial) -> None:
         if _is_lost(run.state.known):
             return
+        held = run.state.held
+        if not held and len(trial) >= _MIN_SIZE:
+            self._learn(run, trial, trial.order)
+            return
+        held.append(trial)
+        if len(generation := Points.join(held)) >= _MIN_SIZE:
+            held.clear()
+            self._learn(run, generation, run.population.order(generation))
+
+    def _learn(self, run: Run, trial: Points, order: Indices) -> None:
         state, gaussian, outsider = run.state, run.state.gaussian, run.state.outsider
-        order = trial.order
         best, middle = (run.ranking.score(trial.point(row)) for row in (order[0], order[len(order) // 2]))
         stagnant = state.stagnation.ended(best, middle, run.record)
         if run.best is not outsider:  # else it joins the next generation too, until it is beaten
@@ -104,9 +114,8 @@ class CMAES(Operator):
             steps = np.vstack([steps, (outsider.x - state.mean) / state.scale])
             foreign = np.append(np.zeros(len(trial), bool) if foreign is None else foreign, True)
             order = run.population.order(Points.join([trial, outsider]))[: len(trial)]
-        if len(order) >= _MIN_SIZE:
-            step = gaussian.learn(steps[order], None if foreign is None else foreign[order])
-            state.mean = state.mean + state.scale * step
+        step = gaussian.learn(steps[order], None if foreign is None else foreign[order])
+        state.mean = state.mean + state.scale * step
         if run.noisy:
             run.recommended = state.average.including(state.mean, trial.values)
         shrunk = gaussian.limit(1e-4 * self.tolerance, state.widest) < self.tolerance

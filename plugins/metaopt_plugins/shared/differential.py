@@ -22,11 +22,16 @@ def partners(rng: np.random.Generator, count: int, pools: list[int]) -> list[Ind
     return taken[1:]
 
 
-def crossover(rng: np.random.Generator, box: Box, x: Array, mutants: Array, rate: Array | float) -> Array:
-    """Each coordinate from the mutant at `rate`, and one for sure; halfway to a bound that it would cross."""
+def crossover(
+    rng: np.random.Generator, box: Box, x: Array, mutants: Array, rate: Array | float, bounded: bool = True
+) -> Array:
+    """Each coordinate from the mutant at `rate`, and one for sure; if `bounded`, halfway to a bound in its way."""
     taken = rng.random(x.shape) < rate
     taken[np.arange(len(x)), rng.integers(box.dim, size=len(x))] = True
-    trials, inside = np.where(taken, mutants, x), box.clip(mutants)
+    trials = np.where(taken, mutants, x)
+    if not bounded:
+        return trials
+    inside = box.clip(mutants)
     return np.where(taken & (mutants != inside), (inside + x) / 2, trials)
 
 
