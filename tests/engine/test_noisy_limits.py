@@ -123,3 +123,10 @@ def test_noisy_counts_resume_unless_they_have_changed(noisy, shift, expected, tm
         with contextlib.suppress(metaopt.UsageError):
             resumed += metaopt.minimize(cost, [(-1, 1)] * 2, "de", **options).resumed == 60
     assert resumed == expected
+
+
+def test_a_warm_start_with_several_points_measured_twice_is_noisy():
+    points = np.repeat([[1.0, 2], [3, 4], [5, 6]], 2, axis=0)
+    values = points.sum(axis=1) + [0, 0.3, 0, -0.2, 0, 0.1]
+    options = {"warm_start": (points, values), "same_objective": True, "max_evals": 60}
+    assert metaopt.minimize(sum, BOX, "de", **options).fun_stderr is not None

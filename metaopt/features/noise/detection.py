@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 SAMPLES = 4  # evaluations of one point, that show noise
 _MAX_POINTS = 20_000
+_MAX_PAIRS = 100
 # Differences that are only rounding.
 _ROUNDING, _SINGLE_ROUNDING = 1e-10, 1e-6  # as shares of the value
 _FLOOR, _MAX_FLOOR = 1e-12, 1e-9  # what is left of that near 0: as a share of the first value, and at most
@@ -66,6 +67,8 @@ class Noise:
         if not is_proposed and not (self._status.noisy and batch.is_final):
             for repeats in self._collect(points):
                 self._judge(np.array(repeats))
+        if batch.first < 0:
+            self._judge_pairs()
         if self._answer is not None:
             self._answer.note(points, batch)
 
@@ -92,6 +95,13 @@ class Noise:
                 if len(repeats) >= SAMPLES:
                     complete[id(repeats)] = repeats
         return list(complete.values())
+
+    def _judge_pairs(self) -> None:
+        """Go by a warm start's points with few repeats, if together they have as many as one needs."""
+        groups = [repeats for repeats in self._repeats.values() if 1 < len(repeats) < SAMPLES]
+        if sum(len(repeats) - 1 for repeats in groups) >= SAMPLES - 1:
+            for repeats in sorted(groups, key=len, reverse=True)[:_MAX_PAIRS]:
+                self._judge(np.array(repeats))
 
     def _judge(self, repeats: Array) -> None:
         """Note the figures that differ by more than the rounding of a first one, from another shape of batch."""
