@@ -51,18 +51,18 @@ def command(journal: Path, table: str | None, as_json: bool, plot: Path | None, 
                 raise UsageError("--front needs a run with several objectives")
             check_destination("--front", front, journal)
             write_front(answer.front(), front)
-        if plot is not None:
-            _plot(state, attrs.evolve(answer, history=export.history_of(reader)), plot)
         if table == "-":
             export.write_csv(reader, sys.stdout)
-            return
-        if table is not None:
+        elif table is not None:
             try:
                 with open(table, "w", newline="", encoding="utf-8") as file:
                     export.write_csv(reader, file)
             except OSError as error:
                 raise UsageError(f"cannot write {table!r}: {error.strerror}") from None
-    click.echo(json.dumps(plain(state), allow_nan=False) if as_json else _summary(state, answer))
+        if table != "-":
+            click.echo(json.dumps(plain(state), allow_nan=False) if as_json else _summary(state, answer))
+        if plot is not None:
+            _plot(state, attrs.evolve(answer, history=export.history_of(reader)), plot)
 
 
 def _plot(state: dict[str, Any], table: EvaluationTable, path: Path) -> None:

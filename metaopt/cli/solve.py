@@ -211,12 +211,12 @@ def command(
     file_prefix, _ = split_strategy(strategy)
     result = changed(result, strategy=file_prefix + result.strategy)  # so that it can be pasted back
     _print_result(result, label, as_json)
-    if plot is not None:
-        result.plot(plot, title=f"{strategy} on {label}")
     if front is not None:
         from metaopt.table import write_front
 
         write_front(result.front, front)
+    if plot is not None:
+        result.plot(plot, title=f"{strategy} on {label}")
     sys.exit(status)
 
 
