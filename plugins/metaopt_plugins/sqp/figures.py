@@ -28,6 +28,10 @@ class Figures:
         first, second = self._skipped
         return np.hstack([points.inequalities[:, first:], points.equalities[:, second:], points.x @ self.matrix.T])
 
+    def are_known(self, points: Points) -> bool:
+        """Whether the points carry their constraints' values. Without any, not even their number is known."""
+        return any(self._counts) and not np.isnan(self.of(points)).any()
+
     def excess(self, figures: Array) -> Array:
         """How far each is outside its limits."""
         excess: Array = np.maximum(np.maximum(self.low - figures, figures - self.high), 0)

@@ -21,11 +21,13 @@ class Slopes:
 
     def ask(self, at: Points) -> Proposal:
         run, x, limits = self._run, at.x[0], Figures(self._run, at)
-        # A point that was handed on may have lost its constraints' values.
-        is_known = not run.constrained or (len(limits.low) > 0 and not np.isnan(limits.of(at)).any())
-        if run.has_gradient and is_known and not limits.measured:
+        # A point that was handed on may have lost its constraints' values. It is then evaluated again.
+        is_known = not run.constrained or limits.are_known(at)
+        self._again = 0 if is_known else 1
+        may_be_linear = not limits.measured and (is_known or run.linear is not None)
+        if run.has_gradient and may_be_linear:
             return Proposal(at.x, tied=False, keep="never", gradients=True)
-        whole, self._again = x[self._integers], 0 if is_known else 1
+        whole = x[self._integers]
         self._ways = np.where(whole + 1 > run.box.high[self._integers], -1, 1)
         reals = self._differences.probes(x).rows()
         tests = x + np.outer([1, _FAR][: self._tests], (reals - x).sum(axis=0))
@@ -35,8 +37,10 @@ class Slopes:
     def tell(self, at: Points, trial: Trial) -> tuple[Points, Figures, Array | None]:
         """The point with all its figures, their limits, and the slopes for each width; None to be asked again."""
         box, is_exact = self._run.box, trial.proposal.gradients
-        at = trial[:1] if not is_exact and self._again else at
+        at = trial[:1] if self._again else at
         limits = Figures(self._run, at)
+        if is_exact and limits.measured:  # the point's new values show constraints that need differences
+            return at, limits, None
         if is_exact:
             slopes = np.zeros((1, box.dim)) if trial.gradients is None else trial.gradients * box.width
         else:
