@@ -136,7 +136,7 @@ def test_a_version_1_model_predicts_as_worked_by_hand(cli):
 @pytest.mark.parametrize(
     ("header", "arrays", "message"),
     [
-        ({"version": 3}, {}, "has model format 3, and this release reads up to 2"),
+        ({"version": 4}, {}, "has model format 4, and this release reads up to 3"),
         ({"format": "other"}, {}, "no header of that format"),
         ({"hidden": [10**9]}, {}, "weights should be"),
         ({"activation": "gelu"}, {}, "activation or output is unknown"),
@@ -280,3 +280,18 @@ def test_a_file_without_a_header_must_keep_its_columns_in_place(cli):
 def test_many_categories_with_digits_are_named(cli):
     Path("t.csv").write_text("price,y\n" + "".join(f"kr. {n % 30},{n}.5\n" for n in range(150)))
     assert "if it holds amounts or dates" in cli("train", "t.csv", "--label", "y", "--save", "m.npz", *QUICK).err
+
+
+def test_a_saved_model_remembers_percentages(cli):
+    facts_of(cli, ["rate", "y"], [(f"{n}%", n + 0.5) for n in range(5, 95, 3)])
+    Path("new.csv").write_text("rate\n50%\n")
+    assert float(predict(cli, "model.npz", "new.csv")[1][0]) == pytest.approx(50.5, abs=3)
+    Path("new.csv").write_text("rate\n50\n")
+    assert refused(cli("predict", "model.npz", "new.csv"), "the model was trained on percentages")
+
+
+def test_an_earlier_model_reads_percentages_as_it_did_and_says_so(cli):
+    Path("new.csv").write_text("colour,size\nred,1000%\n")
+    outcome = cli("predict", VERSION_1, "new.csv")
+    assert outcome.out == "price\n160.0\n"
+    assert "5% is read as 0.05; training saw numbers around 6" in outcome.err

@@ -50,7 +50,7 @@ def column_of(read, cells, separator="\t", **options):
         CLEAN.replace("ü", "u\u0308").replace("New ", "New\xa0"),
         CLEAN.replace("1200", '"$1,200"').replace("-35000", '"(35,000)"').replace("\n,", "\nN/A,"),
         CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200 €").replace("-35000", "\u221235 000"),
-        CLEAN.replace("20.25", "floor area,price,city\n2025%"),
+        CLEAN.replace("20.25", "floor area,price,city\n20.25"),
         "city,floor area,price\nZürich,1.5,1.2e3\nNew York,?,-35000\nZürich,20.25,+7\n",
     ],
 )
@@ -147,7 +147,8 @@ def test_features_learn_from_the_training_rows_alone(read):
     rows = ["id,price,city,name,day,same", "1,1,a,u,2024-01-01,7", "2,,a,v,2024-01-01,7", "3,2,b,w,2024-01-02,7"]
     columns = read("\n".join([*rows, "4,9,b,x,2024-01-02,7", "5,1000,c,y,,8", "6,,B,z,,9"]))
     features, left_out = learn_features(columns, np.arange(4), [], [])
-    assert features == [TextFeature("city", ["a", "b"], False), NumberFeature("price", 2.0, True, "", 1.0, 9.0)]
+    price = NumberFeature("price", fill=2.0, flagged=True, unit="", low=1.0, high=9.0, percent=False)
+    assert features == [TextFeature("city", ["a", "b"], False), price]
     assert list(left_out) == ["day", "id", "name", "same"]
     assert encode(features, columns)[3:].tolist() == [[0, 1, 9, 0], [0, 0, 1000, 0], [0, 1, 2, 1]]
 
@@ -223,6 +224,9 @@ def learnt(read, cells, name="price"):
         (["80 m²", "1,200.5 m²"], [80, 1200.5], "m²"),
         (["12.5-", "3-", "4"], [-12.5, -3, 4], ""),
         (["5 %", "(2.5%)"], [0.05, -0.025], ""),
+        (["5%", "0", "250%"], [0.05, 0, 2.5], ""),
+        (["5", "0%", "250"], [5, 0, 250], ""),
+        (["5 vol%", "12 vol%"], [5, 12], "vol%"),
     ],
 )
 def test_numbers_with_a_unit_or_a_suffix(read, cells, values, unit):
@@ -372,3 +376,46 @@ def test_cells_on_different_scales_are_refused(read, cells):
 def test_a_label_that_differs_in_every_row_is_no_second_header(read):
     with pytest.raises(UsageError, match="has 9 different values"):
         read_labels(column_of(read, [f"person{n}" for n in range(9)]), 0, None, False)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["7", "5%", "9"], "row 3: '5%' in column 'price' stands beside '7'"),
+        (["7 %", "5 %", "9"], "row 4: '9' in column 'price' stands beside '7 %'"),
+        (["0.5", "5%", "0.25"], "row 3: '5%' in column 'price' stands beside '0.5'"),
+    ],
+)
+def test_percentages_beside_plain_numbers_are_refused(read, cells, message):
+    with pytest.raises(UsageError, match=message):
+        learnt(read, cells)
+    with pytest.raises(UsageError, match=message):
+        read_labels(column_of(read, cells), 0, None, False)
+
+
+@pytest.mark.parametrize(
+    ("trained", "new", "values"),
+    [
+        (["5%", "250%"], ["30%", "0", "NA"], [0.3, 0, np.nan]),
+        (["5%", "90%"], ["0.3", "NA"], [0.3, np.nan]),
+        (["0.05", "0.9"], ["30%"], [0.3]),
+        (["5", "90"], ["0%"], [0]),
+    ],
+)
+def test_new_percentages_are_read_where_their_scale_is_clear(read, trained, new, values):
+    np.testing.assert_array_equal(learnt(read, trained).values(column_of(read, new)), values)
+
+
+@pytest.mark.parametrize(
+    ("trained", "new", "message"),
+    [
+        (["0", "90"], "5%", "trained on plain numbers"),
+        (["0.2", "0.9"], "0.5%", "trained on plain numbers"),
+        (["0%", "90%"], "1.5", "trained on percentages"),
+        (["0.1%", "2%"], "0.5", "trained on percentages"),
+        (["5%", "900%"], "5", "trained on percentages"),
+    ],
+)
+def test_new_percentages_are_refused_where_training_had_the_other_form(read, trained, new, message):
+    with pytest.raises(UsageError, match=f"row 2: '{new}' .* {message}"):
+        learnt(read, trained).values(column_of(read, [new]))

@@ -32,6 +32,7 @@ _LABEL = r"[0-9]+ ?([A-Z]|st|nd|rd|th|[ap]m|[AP]M|[A-Z]\w+ .+)"  # a seat, a pla
 _GRADE = r"[0-9]{1,3}[A-JLN-Z]?"  # with no K or M beside it, 3B is a stage or a size, and no billion
 _PLURAL = re.compile("(?<=[a-z]{2})s$|(?<=ch)es$")
 _SIGNS = frozenset("$€£¥₹")
+_PERCENT = r"[0-9.,] ?%"  # right after the figures; further on, as in 5 vol%, it belongs to a unit
 
 
 def _number(cell: str, decimal: str) -> tuple[float, str | None]:
@@ -97,7 +98,19 @@ class Columns:
             table.refuse(cells[unclear], "may have decimals or thousands; pass --decimal . or --decimal ,")
         table.refuse(cells[read.value.isna()], f"is not a number with the decimal mark {mark or '.'!r}; {remedy}")
         table.refuse(cells[read.value.abs() > MAX_NUMBER], f"is too large; numbers must be within {MAX_NUMBER:g} of 0")
+        percentages, others = self.by_percent_sign(column)
+        if len(percentages) and len(others):
+            fewer, more = sorted((percentages, others), key=len)
+            advice = "write all the column's numbers with % or all without, as 5 could mean 5% or 500%"
+            table.refuse(fewer, f"stands beside {more.iloc[0][:60]!r}; {advice}")
         return np.array(read.value.reindex(table.cells.index), float)
+
+    def by_percent_sign(self, column: int) -> tuple[Any, Any]:
+        """The cells of a column of numbers that are percentages, and the others. Zeros are in neither."""
+        cells, read, _ = self._read(column)
+        cells = cells[read.value.ne(0)]
+        has_sign = cells.str.contains(_PERCENT).astype(bool)
+        return cells[has_sign], cells[~has_sign]
 
     def _present(self, column: int) -> tuple[Any, str]:
         """The cells that are not missing, and the decimal mark if the user names it or they show it."""

@@ -10,9 +10,9 @@ from typing import Any
 import attrs
 import numpy as np
 import pandas as pd
-from attrs.validators import deep_iterable, ge, instance_of, le
+from attrs.validators import deep_iterable, ge, instance_of, le, optional
 
-from metaopt import Array, Indices, UsageError
+from metaopt import Array, Indices, Mask, UsageError
 from metaopt_problems.fnn.tabular.cells import FEW, MAX_NUMBER, Columns
 from metaopt_problems.fnn.tabular.table import key
 
@@ -36,13 +36,34 @@ class NumberFeature:
     unit: str = attrs.field(default="", validator=instance_of(str))
     low: float = attrs.field(default=-MAX_NUMBER, validator=_NUMBER)  # the range that training saw
     high: float = attrs.field(default=MAX_NUMBER, validator=_NUMBER)
+    # Whether training saw percentages. None in a model file that does not say.
+    percent: bool | None = attrs.field(default=None, validator=optional(instance_of(bool)))
 
     @property
     def width(self) -> int:
         return 1 + self.flagged
 
     def values(self, columns: Columns) -> Array:
-        return columns.numbers(columns.table.find(self.name), self.unit)
+        column = columns.table.find(self.name)
+        values = columns.numbers(column, self.unit)
+        if self.percent is not None and not self._are_shares(values):
+            percentages, others = columns.by_percent_sign(column)
+            if self.percent:
+                columns.table.refuse(others, "has no %, and the model was trained on percentages; write it with %")
+            else:
+                advice = "write it without %, on the scale of the training file"
+                columns.table.refuse(percentages, f"has a %, and the model was trained on plain numbers; {advice}")
+        return values
+
+    def far_outside(self, values: Array) -> Mask:
+        """Which values lie beyond the training range by its own width, or are ten times too small."""
+        low, high = self.low, self.high
+        return (values < 2 * low - high) | (values > 2 * high - low) | ((values > 0) & (values < low / 10))
+
+    def _are_shares(self, values: Array) -> bool:
+        """Whether these values and those of training are like shares of a whole, so that 5% and 0.05 mean the same."""
+        sizes = np.abs(np.append(values, [self.low, self.high]))
+        return not (sizes > 1).any() and not self.far_outside(values).any()
 
     def encode(self, columns: Columns) -> Array:
         values = self.values(columns)
@@ -115,7 +136,16 @@ def _learn(columns: Columns, column: int, train: Indices, as_text: bool) -> Feat
             return _DATES
         if not (present % 1).any() and _is_id(name, len(np.unique(present)), len(present), np.ptp(present)):
             return "it numbers the rows"
-        return NumberFeature(name, np.median(present), len(present) < len(values), unit, present.min(), present.max())
+        percentages, _ = columns.by_percent_sign(column)
+        return NumberFeature(
+            name,
+            fill=np.median(present),
+            flagged=len(present) < len(values),
+            unit=unit,
+            low=present.min(),
+            high=present.max(),
+            percent=len(percentages) > 0,
+        )
     if len(counts) < 2:
         return "it never varies"
     if not as_text and _are_dates(counts):

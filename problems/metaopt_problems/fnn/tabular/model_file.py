@@ -15,7 +15,7 @@ from metaopt_problems.fnn.model import Classes, Head, Model, Numbers, Scaling
 from metaopt_problems.fnn.network import Network, count_parameters
 from metaopt_problems.fnn.tabular.features import Feature, NumberFeature, TextFeature
 
-FORMAT, VERSION = "metaopt-network", 2
+FORMAT, VERSION = "metaopt-network", 3
 MAX_BYTES = 2**28  # unpacked; the largest network that can be trained takes 8 MB
 
 _TEXTS: Any = deep_iterable(instance_of(str), instance_of(list))

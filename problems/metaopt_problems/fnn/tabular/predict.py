@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from metaopt import Array, Mask, UsageError
+from metaopt import UsageError
 from metaopt.toolkit import spreadsheet_cell
 from metaopt_problems.fnn.tabular.cells import Columns
 from metaopt_problems.fnn.tabular.features import NumberFeature, encode
@@ -52,8 +52,9 @@ def unfamiliar(trained: TableModel, columns: Columns) -> Iterable[str]:
     for feature in trained.features:
         column, values = columns.table.find(feature.name), feature.values(columns)
         if isinstance(feature, NumberFeature):
-            empty, odd = bool(np.isnan(values).all()), _far_outside(values, feature.low, feature.high)
+            empty, odd = bool(np.isnan(values).all()), feature.far_outside(values)
             kind = f"far outside the {feature.low:g} to {feature.high:g} that training saw"
+            yield from _doubtful_percentages(feature, columns)
         else:
             empty, odd = not columns.texts(column, feature.literal).any(), np.isnan(values)
             kind = "that was rare or absent in training"
@@ -67,9 +68,14 @@ def unfamiliar(trained: TableModel, columns: Columns) -> Iterable[str]:
             )
 
 
-def _far_outside(values: Array, low: float, high: float) -> Mask:
-    """Beyond the range by its own width, or ten times too small, as in another unit."""
-    return (values < 2 * low - high) | (values > 2 * high - low) | ((values > 0) & (values < low / 10))
+def _doubtful_percentages(feature: NumberFeature, columns: Columns) -> Iterable[str]:
+    """A note on percentages where training mostly saw numbers above 1, and the model file does not say in what form."""
+    percentages, _ = columns.by_percent_sign(columns.table.find(feature.name))
+    if feature.percent is None and abs(feature.fill) > 1 and len(percentages):
+        yield (
+            f"column {feature.name!r} has percentages, and 5% is read as 0.05; training saw numbers "
+            f"around {feature.fill:g}, so remove the % if they had none"
+        )
 
 
 def as_csv(rows: Iterable[Sequence[str]]) -> str:
