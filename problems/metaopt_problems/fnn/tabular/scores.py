@@ -32,7 +32,9 @@ def class_scores(truth: Array, chances: Array) -> dict[str, float]:
 
 def each_class(truth: Array, predicted: Array, classes: list[str]) -> dict[str, dict[str, Any]]:
     """The scores of each class that has held-out rows."""
-    columns = metrics.precision_recall_fscore_support(truth, predicted, labels=range(len(classes)), zero_division=0)
+    columns = metrics.precision_recall_fscore_support(
+        truth, predicted, labels=range(len(classes)), average=None, zero_division=0
+    )
     return {
         name: {"precision": float(precision), "recall": float(recall), "f1": float(f1), "rows": int(rows)}
         for name, precision, recall, f1, rows in zip(classes, *columns, strict=True)
