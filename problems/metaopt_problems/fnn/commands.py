@@ -84,6 +84,8 @@ def train(
     click.echo(json.dumps(report.facts(training), allow_nan=False) if as_json else report.summary(training, save))
     for note in doubts.doubts(training.trained.features, columns):
         click.echo(f"Note: {note}", err=True)
+    if note := report.loss_to_baseline(training):
+        click.echo(f"Note: {note}", err=True)
     if plot is not None:
         report.plot(training, plot)
 

@@ -295,3 +295,35 @@ def test_an_earlier_model_reads_percentages_as_it_did_and_says_so(cli):
     outcome = cli("predict", VERSION_1, "new.csv")
     assert outcome.out == "price\n160.0\n"
     assert "5% is read as 0.05; training saw numbers around 6" in outcome.err
+
+
+def test_a_label_with_a_long_tail_is_predicted_near_its_mean_at_every_size(cli):
+    x, noise = np.random.default_rng(1).normal(size=(2, 500))
+    facts = facts_of(cli, "xy", zip(x, np.exp(2 * x + 1.5 * noise), strict=True))
+    assert facts["log_scale"]
+    Path("new.csv").write_text("x\n-1.5\n0\n1.5\n")
+    predicted = np.array(predict(cli, "model.npz", "new.csv")[1:], float).ravel()
+    assert np.log(predicted) == pytest.approx(np.array([-3, 0, 3]) + 1.5**2 / 2, abs=0.6)
+
+
+def test_a_log_scale_in_the_file_acts_as_worked_by_hand(cli):
+    # With outputs scaled by 0.1 and not shifted, the version 1 model gives 0.6 for these inputs.
+    with np.load(VERSION_1) as original:
+        scale = {"origin": -1.0, "factor": 2.0, "high": 9.0}
+        text = json.dumps(json.loads(original["header"].tobytes()) | {"version": 3, "log_scale": scale})
+        changed = {"header": np.frombuffer(text.encode(), np.uint8), "output_scaling": np.array([[0], [0.1]])}
+        np.savez("log.npz", **{**original, **changed})
+    Path("new.csv").write_text("colour,size\nred,10\n")
+    assert float(predict(cli, "log.npz", "new.csv")[1][0]) == pytest.approx(2 * np.exp(0.6) - 1)
+
+
+@pytest.mark.parametrize(("task", "constant"), [("regression", "mean"), ("classification", "commonest class")])
+@pytest.mark.parametrize("form", [(), ("--json",)])
+def test_a_model_that_loses_to_a_constant_says_so(cli, task, constant, form):
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([rng.normal(size=(200, 8)), rng.random(200) < 0.25])
+    np.savetxt("noise.csv", rows, delimiter=",", header="a,b,c,d,e,f,g,h,y", comments="")
+    overfit = ("--alpha", 0, "--max-evals", 400, "--task", task, *form)
+    outcome = cli("train", "noise.csv", "--label", "y", "--save", "model.npz", *overfit)
+    assert f"worse than always predicting the {constant}: on the 40 held-out rows" in outcome.err
+    assert not cli("train", "iris.csv", "--label", "species", "--save", "model.npz", *QUICK, *form).err

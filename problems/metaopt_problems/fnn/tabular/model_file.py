@@ -14,6 +14,7 @@ from metaopt_problems.fnn.activations import ACTIVATIONS
 from metaopt_problems.fnn.model import Classes, Head, Model, Numbers, Scaling
 from metaopt_problems.fnn.network import Network, count_parameters
 from metaopt_problems.fnn.tabular.features import Feature, NumberFeature, TextFeature
+from metaopt_problems.fnn.tabular.log_scale import LogScale
 
 FORMAT, VERSION = "metaopt-network", 3
 MAX_BYTES = 2**28  # unpacked; the largest network that can be trained takes 8 MB
@@ -32,6 +33,7 @@ class TableModel:
     features: list[Feature]
     model: Model
     places: int = attrs.field(validator=instance_of(int))  # the columns of a training file without a header, else 0
+    log_scale: LogScale | None  # on which the network predicts the label, if it is not the label's own
 
 
 def save(trained: TableModel, path: Path) -> None:
@@ -44,6 +46,7 @@ def save(trained: TableModel, path: Path) -> None:
         "classes": trained.classes,
         "missing": trained.missing,
         "places": trained.places,
+        "log_scale": None if trained.log_scale is None else attrs.asdict(trained.log_scale),
         "features": [{"kind": kinds[type(feature)], **attrs.asdict(feature)} for feature in trained.features],
         "hidden": model.network.sizes[1:-1],
         "activation": model.network.activation,
@@ -92,7 +95,16 @@ def _build(header: dict[str, Any], arrays: Any) -> TableModel:
     sizes.append(len(classes) if classes else 1)
     weights = _array(arrays, "weights", count_parameters(sizes))
     model = Model(_scaling(arrays, "input_scaling", inputs), Network(sizes, header["activation"]), weights, head)
-    return TableModel(header["label"], classes or None, header["missing"], features, model, header.get("places", 0))
+    log_scale = header.get("log_scale")
+    return TableModel(
+        label=header["label"],
+        classes=classes or None,
+        missing=header["missing"],
+        features=features,
+        model=model,
+        places=header.get("places", 0),
+        log_scale=None if log_scale is None else LogScale(**log_scale),
+    )
 
 
 def _array(arrays: Any, name: str, *shape: int) -> Array:

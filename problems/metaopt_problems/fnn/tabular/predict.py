@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,10 @@ def predict_table(trained: TableModel, columns: Columns, keep: Sequence[str], pr
     output = [[table.names[column], *table.cells[column]] for column in kept]
     is_taken = key(trained.label) in [key(table.names[column]) for column in kept]
     sums = trained.model.sums(encode(trained.features, columns))
-    predicted = [repr(value) if classes is None else classes[value] for value in head.decode(sums)[:, 0].tolist()]
+    values: Any = head.decode(sums)[:, 0]
+    if trained.log_scale is not None:
+        values = trained.log_scale.amounts(values)
+    predicted = [repr(value) if classes is None else classes[value] for value in values.tolist()]
     output.append([f"predicted {trained.label}" if is_taken else trained.label, *predicted])
     if proba and classes:
         for name, chances in zip(classes, head.estimates(sums).T, strict=True):

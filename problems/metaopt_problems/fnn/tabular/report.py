@@ -21,6 +21,7 @@ def facts(training: Training) -> dict[str, Any]:
         "task": training.labels.task,
         "label": trained.label,
         "classes": trained.classes,
+        "log_scale": trained.log_scale is not None,
         "train_rows": len(training.labels.values) - len(training.truth),
         "test_rows": len(training.truth),
         "unlabelled_rows": training.unlabelled,
@@ -66,6 +67,7 @@ def summary(training: Training, saved: Path) -> str:
     rows = [
         ("task", f"{fact['task']} of {fact['label']} ({training.labels.reason})"),
         ("classes", _listing(fact["classes"] or [], _LISTED)),
+        ("scale", "the label has a long tail, so the models learn its logarithm" if fact["log_scale"] else ""),
         ("rows", f"{fact['train_rows']:,} to train, {fact['test_rows']:,} held out{unlabelled}"),
         ("repeats", f"{training.copies:,} of the rows; equal rows stay on one side" if training.copies else ""),
         ("network", f"{'-'.join(map(str, fact['layers']))} {fact['activation']}, {decay}{linear}"),
@@ -87,6 +89,28 @@ def summary(training: Training, saved: Path) -> str:
         for name in training.leaks
     ]
     return "\n\n".join([*map(_aligned, tables), *leaks])
+
+
+def loss_to_baseline(training: Training) -> str:
+    """A note if the model loses to a constant prediction on the held-out rows; else ""."""
+    if not training.scores:
+        return ""
+    own, trivial = training.scores["network"], training.scores["trivial"]
+    if training.trained.classes is None:
+        score, constant = "rmse", "the mean"
+        loses = own[score] > trivial[score]
+    else:
+        score, constant = "accuracy", "the commonest class"
+        loses = own[score] < trivial[score]
+    if not loses:
+        return ""
+    cause = "The columns may say little about the label, or the rows or the evaluations may be too few"
+    if training.trained.log_scale is not None and own["mae"] < trivial["mae"]:
+        cause = "Its mae is the better one; with this label's long tail, a few rows decide the rmse"
+    return (
+        f"the saved model is worse than always predicting {constant}: on the {len(training.truth):,} held-out rows "
+        f"its {score} is {_figure(own[score])} against {_figure(trivial[score])}. {cause}"
+    )
 
 
 def _aligned(rows: list[Any]) -> str:

@@ -14,15 +14,18 @@ from metaopt_problems.fnn.tabular.cells import Columns
 from metaopt_problems.fnn.tabular.features import encode, learn_features
 from metaopt_problems.fnn.tabular.labels import Labels, read_labels
 from metaopt_problems.fnn.tabular.leaks import gives_away
+from metaopt_problems.fnn.tabular.log_scale import LogScale, choose_scale
 from metaopt_problems.fnn.tabular.model_file import TableModel
 from metaopt_problems.fnn.tabular.scores import amount_scores, class_scores, each_class
 
 MIN_ROWS = 5
 
+Estimator = FNNClassifier | FNNRegressor
+
 
 class Training(NamedTuple):
     trained: TableModel
-    estimator: FNNClassifier | FNNRegressor
+    estimator: Estimator
     labels: Labels  # of the rows that have one
     unlabelled: int
     columns: list[str]  # the names in the file's order
@@ -34,6 +37,17 @@ class Training(NamedTuple):
     # Of the "network", a "linear" model, and the "trivial" one: the training rows' commonest class, or their mean.
     scores: dict[str, dict[str, float]]
     by_class: dict[str, dict[str, Any]]
+
+
+class _Fit(NamedTuple):
+    """A fitted estimator, with the log scale of its targets if they have one."""
+
+    estimator: Estimator
+    log_scale: LogScale | None
+
+    def predict(self, inputs: Array) -> Array:
+        outputs: Array = self.estimator.predict(inputs)
+        return outputs if self.log_scale is None else self.log_scale.amounts(outputs)
 
 
 def train_table(
@@ -72,12 +86,21 @@ def train_table(
 
     features, left_out = learn_features(columns, train, skip, as_text)
     inputs, kind = encode(features, columns), FNNRegressor if labels.classes is None else FNNClassifier
-    estimator = kind(random_state=seed, **settings).fit(inputs[train], y[train])
-    predicted = estimator.predict(inputs[test]) if len(test) else np.empty(0)
-    missing, places = list(columns.missing), 0 if table.has_header else len(table.names)
+    log_scale = choose_scale(inputs[train], y[train]) if labels.classes is None else None
+    fit = _fit(kind(random_state=seed, **settings), inputs[train], y[train], log_scale)
+    predicted = fit.predict(inputs[test]) if len(test) else np.empty(0)
+    trained = TableModel(
+        label=table.names[target],
+        classes=labels.classes,
+        missing=list(columns.missing),
+        features=features,
+        model=fit.estimator.model_,
+        places=0 if table.has_header else len(table.names),
+        log_scale=fit.log_scale,
+    )
     return Training(
-        trained=TableModel(table.names[target], labels.classes, missing, features, estimator.model_, places),
-        estimator=estimator,
+        trained=trained,
+        estimator=fit.estimator,
         labels=labels,
         unlabelled=int((~known).sum()),
         columns=[name or f"column {place + 1}" for place, name in enumerate(table.names)],
@@ -86,7 +109,7 @@ def train_table(
         leaks=[name for name in values if gives_away(values[name][distinct], y[distinct], bool(labels.classes))],
         truth=y[test],
         predicted=predicted,
-        scores=_scores(estimator, inputs, y, train, test) if len(test) else {},
+        scores=_scores(fit, inputs, y, train, test) if len(test) else {},
         by_class=each_class(y[test], predicted, labels.classes) if labels.classes and len(test) else {},
     )
 
@@ -116,18 +139,24 @@ def _held_out(labels: Labels, test_size: float, seed: int) -> Indices:
     return order[np.argsort(turns, kind="stable")][len(order) - held :]
 
 
-def _scores(
-    network: FNNClassifier | FNNRegressor, inputs: Array, y: Array, train: Indices, test: Indices
-) -> dict[str, dict[str, float]]:
-    models = {"network": network}
+def _fit(estimator: Estimator, inputs: Array, y: Array, log_scale: LogScale | None) -> _Fit:
+    if log_scale is None:
+        return _Fit(estimator.fit(inputs, y), None)
+    estimator.fit(inputs, log_scale.logs(y))
+    return _Fit(estimator, log_scale.calibrated(y, estimator.predict(inputs)))
+
+
+def _scores(fit: _Fit, inputs: Array, y: Array, train: Indices, test: Indices) -> dict[str, dict[str, float]]:
+    network, fits = fit.estimator, {"network": fit}
     if count_parameters([inputs.shape[1], network.model_.network.sizes[-1]]) <= MAX_PARAMETERS:
         # Without hidden layers it is ridge or logistic regression, with its decay cross-validated.
-        models["linear"] = type(network)((), random_state=network.random_state).fit(inputs[train], y[train])
+        linear = type(network)((), random_state=network.random_state)
+        fits["linear"] = _fit(linear, inputs[train], y[train], fit.log_scale)
     if isinstance(network, FNNRegressor):
-        outputs = {name: model.predict(inputs[test]) for name, model in models.items()}
+        outputs = {name: own.predict(inputs[test]) for name, own in fits.items()}
         outputs["trivial"] = np.full(len(test), y[train].mean())
     else:
-        outputs = {name: model.predict_proba(inputs[test]) for name, model in models.items()}
+        outputs = {name: own.estimator.predict_proba(inputs[test]) for name, own in fits.items()}
         outputs["trivial"] = np.tile(np.bincount(y[train].astype(int)), (len(test), 1))
     score = amount_scores if isinstance(network, FNNRegressor) else class_scores
     return {name: score(y[test], output) for name, output in outputs.items()}
