@@ -1,6 +1,6 @@
 """Quadratic programmes, solved by DAQP (Arnström, Bemporad and Axehill, 2022)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,11 @@ from metaopt_plugins.shared.integers import rounded
 MARGIN = 1e-10  # of a width: an inequality has no tolerance, so a step aims just inside
 _SOFT = 8  # DAQP's mark for a limit that may be missed, at the cost of the square
 _TOLERANCE = 1e-11  # of the length of a step
+_SLACKS = (1e-9, 1e-7, 1e-5)  # the same, for a programme that DAQP cannot decide at that tolerance
+_MOST_MISSED = 1e-6  # the same, by a solution that DAQP calls inexact
+# DAQP's exit flags, from its constants.h. The others decide nothing: it has cycled (-2), reached its limit of
+# iterations (-4), or found the Hessian not positive definite (-3, -5) or the equalities nearly dependent (-6).
+_OPTIMAL, _SOFT_OPTIMAL, _INEXACT, _INFEASIBLE = 1, 2, 4, -1
 
 
 class Solution(NamedTuple):
@@ -17,35 +22,84 @@ class Solution(NamedTuple):
     multipliers: Array  # above 0 where a row's high limit holds the solution, and below 0 for its low one
 
 
+class _Programme(NamedTuple):
+    """A programme in DAQP's form: the limits begin with those of the variables, and go on with those of the rows."""
+
+    hessian: Array
+    gradient: Array
+    matrix: Array
+    highs: Array
+    lows: Array
+    senses: Any
+
+    def solve(self, slack: float = 0.0) -> tuple[Solution | None, int]:
+        """The solution with the rows widened by `slack`, if DAQP finds one, and its exit flag."""
+        import daqp
+
+        dim = len(self.gradient)
+        widening = np.repeat([0.0, slack], [dim, len(self.matrix)])
+        x, _, flag, details = daqp.solve(
+            self.hessian,
+            self.gradient,
+            self.matrix,
+            self.highs + widening,
+            self.lows - widening,
+            self.senses,
+            primal_tol=max(slack, _TOLERANCE),
+            rho_soft=1e-4,
+            iter_limit=1000 + 10 * dim,
+        )
+        is_solved = flag in (_OPTIMAL, _SOFT_OPTIMAL) or (flag == _INEXACT and self._missed(x) <= _MOST_MISSED)
+        if not is_solved or not np.isfinite(x).all():
+            return None, flag
+        return Solution(x, details["lam"][dim:]), flag
+
+    def _missed(self, x: Array) -> float:
+        """The most by which `x` misses a limit that is not soft."""
+        figures = np.append(x, self.matrix @ x)
+        return float(np.maximum(self.lows - figures, figures - self.highs)[self.senses != _SOFT].max())
+
+
 def minimise(
     hessian: Array, gradient: Array, rows: Linears, low: Array, high: Array, soft: bool = False
 ) -> Solution | None:
-    """The least of gradient'x + x'Hx/2 within the rows and from `low` to `high`; None if they contradict each other.
+    """The least of gradient'x + x'Hx/2 within the rows and from `low` to `high`; None if no point meets them.
 
     The rows must have length 1. With `soft`, those that x = 0 misses may be missed.
     """
-    import daqp
-
     lows, highs = np.append(low, rows.low), np.append(high, rows.high)
     senses = np.zeros(len(lows), np.intc)
     senses[len(low) :] = _SOFT * soft * ((rows.low > 0) | (rows.high < 0))
     # Its tolerances are absolute, so it gets the problem in units where they are small beside the answer.
     stiffness = float(hessian.diagonal().max())
     length = min(max(lows.max(), -highs.min(), np.abs(gradient).max() / stiffness, 1e-100), 1.0)
-    x, _, status, details = daqp.solve(
-        hessian / stiffness,
-        gradient / (stiffness * length),
-        np.ascontiguousarray(rows.matrix),
-        (highs / length).clip(-1e29, 1e30),
-        (lows / length).clip(-1e30, 1e29),
-        senses,
-        primal_tol=_TOLERANCE,
-        rho_soft=1e-4,
-        iter_limit=1000 + 10 * len(low),
+    programme = _Programme(
+        hessian=hessian / stiffness,
+        gradient=gradient / (stiffness * length),
+        matrix=np.ascontiguousarray(rows.matrix),
+        highs=(highs / length).clip(-1e29, 1e30),
+        lows=(lows / length).clip(-1e30, 1e29),
+        senses=senses,
     )
-    if status < 1 or not np.isfinite(x).all():
+    found, flag = programme.solve()
+    if found is None and flag != _INFEASIBLE:
+        found = _solve_loosely(programme)
+    if found is None:
         return None
-    return Solution((x * length).clip(low, high), details["lam"][len(low) :] * (stiffness * length))
+    return Solution((found.x * length).clip(low, high), found.multipliers * (stiffness * length))
+
+
+def _solve_loosely(programme: _Programme) -> Solution | None:
+    """The solution of a programme that DAQP could not decide.
+
+    Slack parts rows that nearly coincide. If that fails, the curvature is given up: the step still meets the rows.
+    """
+    for hessian in (programme.hessian, np.eye(len(programme.gradient))):
+        for slack in _SLACKS:
+            found, _ = programme._replace(hessian=hessian).solve(slack)
+            if found is not None:
+                return found
+    return None
 
 
 def reachable(rows: Linears, low: Array, high: Array) -> tuple[Linears, Array, float]:
