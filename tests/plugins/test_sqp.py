@@ -134,3 +134,50 @@ def test_a_resumed_run_has_each_constraint_s_value(tmp_path):
 def test_linear_constraints_are_met_with_too_few_evaluations_for_two_gradients():
     result = minimize(lambda x: x @ x, [(0, 1)] * 300, constraints=LinearConstraint(np.ones(300), 1, 1), max_evals=20)
     assert result.feasible
+
+
+COSTS = np.random.default_rng(1).uniform(1, 9, (3, 12))
+
+
+def ends_of_front(constraints, **options):
+    result = minimize(lambda x: COSTS @ x, [(-2, 2)] * 12, objectives=3, constraints=constraints, **options)
+    return result.front.to_numpy()[:, 12:15].min(axis=0)
+
+
+@pytest.mark.parametrize("high", [6, np.inf])
+def test_a_front_under_a_linear_constraint_has_every_end(high):
+    # The least cost has the 7 cheapest variables at 2, the next at 0, and the 4 dearest at -2.
+    least = np.sort(COSTS) @ np.repeat([2, 0, -2], [7, 1, 4])
+    assert ends_of_front(LinearConstraint(np.ones(12), 6, high), max_evals=2000, seed=0) == pytest.approx(
+        least, abs=0.01
+    )
+
+
+@pytest.mark.parametrize("is_centred", [False, True])
+def test_a_front_on_a_sphere_has_every_end(is_centred):
+    constraints = [equal(lambda x: x @ x - 4)]
+    costs = COSTS
+    if is_centred:
+        constraints.append(LinearConstraint(np.ones(12), 0, 0))
+        costs = COSTS - COSTS.mean(axis=1, keepdims=True)
+    least = -2 * np.linalg.norm(costs, axis=1)
+    assert ends_of_front(constraints, max_evals=4000, seed=0) == pytest.approx(least, rel=0.1)
+
+
+@pytest.mark.parametrize("jac", [None, np.ones_like])
+@pytest.mark.parametrize(("radius", "least"), [(None, -3), (1, -np.sqrt(3))])
+def test_a_descent_from_a_warm_start_measures_the_constraints_again(jac, radius, least):
+    constraints = [LinearConstraint([1, -1, 0], 0, 0)]
+    if radius:
+        constraints.append(lambda x: x @ x - radius**2)
+    options = {"jac": jac, "constraints": constraints, "max_evals": 150, "seed": 0}
+    earlier = np.array([[0.3, 0.3, 0.1]]), [0.7]
+    assert minimize(np.sum, [(-1, 1)] * 3, "sqp", warm_start=earlier, **options).fun == pytest.approx(least, abs=1e-3)
+
+
+@pytest.mark.parametrize("max_evals", range(40, 100, 11))
+def test_a_descent_that_its_budget_cuts_short_ends_on_the_constraints(max_evals):
+    sphere = equal(lambda x: x @ x - 4)
+    result = minimize(lambda x: COSTS[0] @ x, [(-2, 2)] * 12, "sqp", constraints=sphere, max_evals=max_evals, seed=0)
+    assert result.feasible
+    assert result.fun < -np.linalg.norm(COSTS[0])  # half of the least

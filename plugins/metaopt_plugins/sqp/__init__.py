@@ -9,6 +9,7 @@ from metaopt_plugins.shared.integers import rounded
 from metaopt_plugins.shared.local_search import LocalSearch
 from metaopt_plugins.shared.quadratic import nearest
 from metaopt_plugins.sqp.arc import Arc
+from metaopt_plugins.sqp.landing import MAX_STEPS, Landing
 from metaopt_plugins.sqp.model import Model
 from metaopt_plugins.sqp.slopes import Slopes
 
@@ -27,7 +28,8 @@ class SQP(LocalSearch):
     The step p minimises g'p + p'Bp/2 where c + Jp meets the limits, and B is built by BFGS updates (Powell, 1978).
     The slopes g and J come from one batch of finite differences; linear constraints are used exactly. Integers
     get their slopes from a neighbour, and are rounded one by one. It converges at steps below `tol` of each
-    range, and gives up where slopes say nothing, as with stepped or noisy constraints.
+    range, and gives up where slopes say nothing, as with stepped or noisy constraints. If its budget is about to end
+    outside the constraints, it spends the last evaluations on returning to them.
     """
 
     tol: float = option(1e-9, above=0, schedule=False, search=(1e-14, 0.001))
@@ -48,25 +50,31 @@ class SQP(LocalSearch):
         at.x[:] = rounded(at.x, box)
         state.slopes, state.last, state.arc, state.weights = Slopes(run), None, None, 0.0
         state.reach, state.leap, state.best = 1.0, math.inf, None
+        state.landing = None
         state.strikes = state.idle = 0
         state.rival = run.record if run.record is not None and run.ranking.better(run.record, point) else None
         state.done = state.has_forgotten = state.is_wary = run.gave_up = False
 
     def can_leave(self, run: Run) -> bool:
-        return run.state.arc is None
+        return run.state.arc is None and run.state.landing is None
 
     def ask(self, run: Run) -> Proposal | None:
         state, box = run.state, run.box
         if state.done:
             return None
-        if state.arc is None:
+        path = state.landing or state.arc
+        if path is None:
             slopes: Slopes = state.slopes
             return slopes.ask(state.at)
-        x = state.at.x + state.arc.move * box.width
+        x = state.at.x + path.move * box.width
         return Proposal(np.where(box.integer, np.rint(x), x), tied=False, keep="never")
 
     def tell(self, run: Run, trial: Trial) -> None:
         state = run.state
+        if state.landing is not None:
+            state.landing.tell(trial)
+            self._land(run, state.landing)
+            return
         if state.arc is not None:
             state.arc.tell(trial)
             if state.arc.move is None:
@@ -117,6 +125,14 @@ class SQP(LocalSearch):
         state.is_wary |= arc.model.is_blind_to(arc.model.limits.of(arc.found)[0])
         state.done = state.idle > (_WARY_STEPS if state.is_wary else _IDLE_STEPS + run.box.dim)
         run.gave_up = state.done and state.is_wary
+        is_last_step = run.remaining < run.box.dim + MAX_STEPS
+        if is_last_step and state.at.violations[0] and arc.model.limits.measured:
+            self._land(run, Landing(arc.model, state.at))
+
+    def _land(self, run: Run, landing: Landing) -> None:
+        """Follow a landing. Once it is over, the descent goes on from there."""
+        run.state.at = landing.at
+        run.state.landing = None if landing.move is None else landing
 
     def _fail(self, run: Run) -> None:
         """Try shorter leaps, and then once to forget the curvature."""
