@@ -1,3 +1,5 @@
+import zlib
+
 import numpy as np
 import pytest
 from scipy import optimize, stats
@@ -177,3 +179,47 @@ def test_residuals_that_are_nan_for_most_parameters_are_no_gaps():
         seed=0,
     )
     assert result.success
+
+
+def printed(values, digits):
+    return np.array([float(f"{value:.{digits}g}") for value in values])
+
+
+def jittered(values, size):
+    return values * (1 + size * np.random.default_rng(zlib.crc32(values.tobytes())).standard_normal(len(values)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("spoil", "amount"), [*((printed, digits) for digits in range(4, 9)), (jittered, 1e-5), (jittered, 1e-7)]
+)
+def test_errors_of_a_model_that_rounds_or_jitters(spoil, amount, seed):
+    fit = least_squares(lambda p: spoil(model(TIMES, *p), amount) - DATA, BEST, max_evals=60, seed=seed)
+    assert fit.x_stderr == pytest.approx(ERRORS, rel=0.03)
+    assert "standard errors" not in (fit.doubt or "")
+    assert fit.nfev <= 60
+
+
+@pytest.mark.parametrize("digits", [4, 5, 6])
+def test_errors_of_a_rounded_peak_far_from_zero_on_a_floor_near_zero(digits):
+    def peak(places, height, centre, width, floor):
+        return height * np.exp(-(((places - centre) / width) ** 2)) + floor
+
+    places = 700 + TIMES
+    data = peak(places, 3, 705, 2, 0) + NOISE
+    best, covariance = optimize.curve_fit(peak, places, data, [3, 705, 2, 0.1])
+    fit = least_squares(lambda p: printed(peak(places, *p), digits) - data, best, max_evals=60, seed=0)
+    assert fit.x_stderr == pytest.approx(np.sqrt(covariance.diagonal()), rel=0.05)
+
+
+@pytest.mark.parametrize(("spoil", "amount"), [(printed, 2), (jittered, 1e-2)])
+def test_errors_from_slopes_that_are_too_rough_are_doubted(spoil, amount):
+    fit = least_squares(lambda p: spoil(model(TIMES, *p), amount) - DATA, BEST, max_evals=60, seed=0)
+    assert "too much to trust the standard errors of" in fit.doubt
+
+
+def test_a_perfect_fit_has_errors_of_zero_and_no_doubt_of_them():
+    exact = model(TIMES, 5, 0.7, 0)
+    fit = least_squares(lambda p: model(TIMES, *p) - exact, [4, 1, 1], [(0, 9)] * 3, max_evals=150, seed=1)
+    assert fit.x_stderr == pytest.approx(0, abs=1e-9)
+    assert "standard errors" not in (fit.doubt or "")
