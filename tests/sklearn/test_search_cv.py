@@ -164,7 +164,7 @@ def test_results_with_failed_batches_are_those_of_a_grid_search():
 
 def test_an_estimators_own_warnings_reach_the_user():
     with pytest.warns(ConvergenceWarning):
-        SearchCV(LogisticRegression(max_iter=1), {"C": [1, 2]}, cv=2, refit=False).fit(X, Y)
+        SearchCV(LogisticRegression(max_iter=1), {"tol": [1e-4, 1e-5]}, cv=2, refit=False).fit(X, Y)
 
 
 @pytest.mark.parametrize("make_cv", [lambda: KFold(2, shuffle=True), lambda: KFold(2, shuffle=True).split(X)])
