@@ -12,6 +12,8 @@ from metaopt_plugins.uniform import Uniform
 _FIRST_POINTS = 10
 _BELOW = 0.1  # how far the point that distances are measured from lies beyond the ideal
 _LEAST_WEIGHT = 1e-4  # or a goal would be content with a dominated point
+_CLUSTER = 0.1  # of the ranges that all goals so far have seen
+_FLATTER = 0.01  # at this ratio of two scales, the least weight acts as 1%
 
 
 @attrs.frozen
@@ -49,9 +51,28 @@ class Weighted(Composite):
         if done == count:
             return None
         weights = np.array(self.weights or _weights(done, front.shape[1], course.rng))
-        ends = np.array([front.min(axis=0), front.max(axis=0)])
+        ends = _ends(front)
+        state.seen = seen = _ends(np.vstack([ends, getattr(state, "seen", ends)]))
+        if np.count_nonzero(weights) == 1 and _is_another_end(ends, seen, aim=int(weights.argmax())):
+            ends = seen
         goal = functools.partial(distance, np.maximum(weights / weights.max(), _LEAST_WEIGHT), ends, self.power)
         return Leg(self.strategy, until=course.progress + (1 - course.progress) / (count - done), goal=goal)
+
+
+def _ends(objectives: Array) -> Array:
+    """The least of each objective, and below it the greatest."""
+    return np.array([objectives.min(axis=0), objectives.max(axis=0)])
+
+
+def _is_another_end(ends: Array, seen: Array, aim: int) -> bool:
+    """Whether a front is only the last steps of a descent in another objective than `aim`.
+
+    They hardly differ in that objective, beside the ranges `seen` so far. As a scale, they would let it outweigh `aim`.
+    """
+    spans, widest = np.ptp(ends / 2, axis=0), np.ptp(seen / 2, axis=0)
+    shares = spans / np.where(widest > 0, widest, 1)
+    is_flatter = (shares > 0) & (shares < _FLATTER * shares[aim])
+    return bool(shares.max() < _CLUSTER and is_flatter.any())
 
 
 def _weights(number: int, count: int, rng: np.random.Generator) -> Any:

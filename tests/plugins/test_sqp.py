@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -181,3 +183,13 @@ def test_a_descent_that_its_budget_cuts_short_ends_on_the_constraints(max_evals)
     result = minimize(lambda x: COSTS[0] @ x, [(-2, 2)] * 12, "sqp", constraints=sphere, max_evals=max_evals, seed=0)
     assert result.feasible
     assert result.fun < -np.linalg.norm(COSTS[0])  # half of the least
+
+
+def test_the_first_end_of_a_front_is_no_scale_for_the_second():
+    weighted = metaopt.parse_strategy("weighted(sqp, goals=2)")
+    course = SimpleNamespace(state=SimpleNamespace(), record=SimpleNamespace(value=0.0), progress=0.0, rng=None)
+    course.front = np.array([[5.0, 5.0]])
+    weighted.next_leg(course)
+    course.front = np.array([[0, 10], [1e-8, 10 - 1e-3]])  # all that the first descent has left of it
+    first_end, second_end = weighted.next_leg(course).goal(np.array([[0.0, 10], [10, 0]]))
+    assert second_end < first_end
