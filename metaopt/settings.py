@@ -95,6 +95,7 @@ class Settings:
             parallel=self.parallel or 1,
             keys=int(box.keys.sum()),
             conditional=len(space.conditions.rules) if space.conditions else 0,
+            has_curved_equality=problem.constraints.has_curved_equality,
         )
         chosen = self.strategy.resolve(brief)
         return chosen if self.population is None else Part(chosen, population=self.population)

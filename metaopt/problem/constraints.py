@@ -94,6 +94,11 @@ class Constraints:
             signature.append((*ends, item.output) if item.output else ends)
         return signature
 
+    @property
+    def has_curved_equality(self) -> bool:
+        """Whether any equality is not known to be linear."""
+        return any(item.fun is not _matrix_product and np.isfinite(item.equal_to).any() for item in self.items)
+
     @functools.cached_property
     def linear(self) -> Linears | None:
         """The linear constraints in search coordinates, with no tolerance; None if there are none."""

@@ -36,6 +36,7 @@ class Brief(NamedTuple):
     objectives: int = 1
     keys: int = 0  # how many of `dim` are the sort keys of permutations, one for each item
     conditional: int = 0  # how many variables apply only under a condition
+    has_curved_equality: bool = False  # some equality is not known to be linear
 
 
 @attrs.frozen

@@ -163,7 +163,7 @@ def test_a_front_on_a_sphere_has_every_end(is_centred):
         constraints.append(LinearConstraint(np.ones(12), 0, 0))
         costs = COSTS - COSTS.mean(axis=1, keepdims=True)
     least = -2 * np.linalg.norm(costs, axis=1)
-    assert ends_of_front(constraints, max_evals=4000, seed=0) == pytest.approx(least, rel=0.1)
+    assert ends_of_front(constraints, max_evals=4000, seed=0) == pytest.approx(least, rel=0.01)
 
 
 @pytest.mark.parametrize("jac", [None, np.ones_like])

@@ -27,6 +27,8 @@ def front(plan: Plan) -> Strategy:
     if brief.constrained:
         sizes = min(evals / 40, 100), min(evals / 50, max(60, evals / 600))
         look, local = (0.5, 0.1) if per_dim > 150 else (0.3, 0.3)
+        if brief.has_curved_equality and not brief.integers and not brief.keys:
+            look, local = 0.1, 0.8  # only descents get far along it; what they do not need, they hand on
     else:
         sizes = min(evals / 40, max(30, evals / 250)), min(evals / 50, max(14, evals / 600))
         look, local = 0.15, round(min(max(60 / per_dim, 0.2), 0.5), 2)
