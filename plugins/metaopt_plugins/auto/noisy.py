@@ -11,6 +11,8 @@ from metaopt_plugins.sqp import SQP
 from metaopt_plugins.trust_region import TrustRegion
 from metaopt_plugins.umda import UMDA
 
+_MODEL_OF_LIMITS_UP_TO = 100  # evaluations
+
 
 def noisy(plan: Plan) -> Strategy:
     brief, dim, rest = plan.brief, plan.brief.dim, _averaging(plan)
@@ -24,7 +26,8 @@ def noisy(plan: Plan) -> Strategy:
 
 
 def _averaging(plan: Plan) -> Strategy:
-    if plan.affords_model and plan.brief.size >= plan.evals:  # it never repeats a point
+    has_time_to_sample = plan.brief.constrained and not plan.brief.unordered and plan.evals > _MODEL_OF_LIMITS_UP_TO
+    if plan.affords_model and not has_time_to_sample and plan.brief.size >= plan.evals:  # it never repeats a point
         return plan.near(plan.held(Bayes()))
     if plan.brief.unordered:
         return plan.near(plan.held(UMDA()))

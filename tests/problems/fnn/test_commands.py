@@ -181,6 +181,14 @@ def facts_of(cli, header, rows, *options):
     return json.loads(train(cli, "--json", *options, data="t.csv", label="y"))
 
 
+def test_a_version_3_model_knows_its_log_scale_and_its_percentages(cli):
+    model = VERSION_1.with_name("model-v3.npz")
+    Path("new.csv").write_text("colour,rate\nred,10%\nblue,40%\n")
+    assert list(map(float, cli("predict", model, "new.csv").out.split()[1:])) == pytest.approx([9.595997, 159.98424])
+    Path("new.csv").write_text("colour,rate\nred,10\nblue,40\n")
+    assert refused(cli("predict", model, "new.csv"), "%")
+
+
 def test_a_version_2_model_knows_its_unit_and_range(cli):
     # It is the version 1 model, with sizes in kg from 2 to 12.
     Path("new.csv").write_text("colour,size\nred,10 kg\nblue,gap\nred,30 kg\nred,0.1kg\n")
