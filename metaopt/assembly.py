@@ -114,7 +114,7 @@ def build_engine(
         begins_with_x0=len(space.starts) == 1 and warm is None,
     )
     start: Start = functools.partial(start_run, strategy)
-    if settings.noisy:
+    if settings.noisy or (warm is not None and settings.noisy is None):
         from metaopt.features.noise.check import WithRepeats
 
         start = functools.partial(WithRepeats, start)

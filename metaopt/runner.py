@@ -77,7 +77,7 @@ class Runner:
             self._evaluate = functools.partial(direct(self._hook.evaluate), objective)
             is_resumed = checkpoint is not None and checkpoint.taken > 0
             if self._warm is not None and not self.settings.same_objective and not is_resumed:
-                self._warm.check(self._evaluate, objective.vectorized, bool(self.settings.noisy))
+                self._check_warm_start(self._warm, self._evaluate, objective.vectorized)
         if checkpoint is None:
             self._watchers.attach(self.engine.status)
             return
@@ -138,7 +138,7 @@ class Runner:
         if self.stop is None:
             status.seconds = self._seconds()
         notes = [] if self._warm is None else self._warm.remarks
-        if self.settings.boundary is not None and self.stop is not None and not status.has_repaired:
+        if self.settings.boundary is not None and self.stop is not None and status.by_stage and not status.has_repaired:
             notes = [*notes, f"boundary={self.settings.boundary!r} had no effect, as no proposed point left the box"]
         return summarise(
             self.problem,
@@ -160,6 +160,14 @@ class Runner:
         from metaopt.features.warm_start import source
 
         return source.WarmStart(self.settings.warm_start, self.problem, self.settings.checkpoint, is_told)
+
+    def _check_warm_start(self, warm: "WarmStart", evaluate: Callable[[Batch], object], vectorized: bool) -> None:
+        before = warm.batch
+        warm.check(evaluate, vectorized, bool(self.settings.noisy))
+        if warm.batch is not before:
+            if self.checkpoint is not None:
+                self.checkpoint.warm = warm.batch
+            self.engine = self._new_engine()
 
     def _plugins(self, evaluator: object) -> list[object]:
         """Return the run's plugins. Later ones are asked first."""

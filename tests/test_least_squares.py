@@ -170,6 +170,15 @@ def test_gaps_in_the_data_are_named_early(budget):
     assert (result.success, result.nfev < 150) == (False, True)
 
 
+def test_a_first_residual_that_is_nan_for_most_parameters_stops_no_fit():
+    times = np.array([0.0, 20, 40, 60])
+
+    def residuals(p):
+        return np.log(np.where(times > p[0], times - p[0], np.nan)) - np.log(times + 0.03)
+
+    assert least_squares(residuals, bounds=[(-0.05, 10)], strategy="random", max_evals=2000, seed=2).success
+
+
 def test_residuals_that_are_nan_for_most_parameters_are_no_gaps():
     result = least_squares(
         lambda p: np.sqrt(np.where(p[0] > TIMES, p[0] - TIMES, np.nan)) - np.sqrt(10.01 - TIMES),

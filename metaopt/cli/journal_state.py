@@ -52,7 +52,10 @@ def state_of(reader: Reader) -> tuple[dict[str, Any], EvaluationTable]:
         "ending": facts.get("ending"),
     }
     figures |= facts.get("answer") or {}
-    front = _measured_front(figures.pop("front")) if "front" in figures else answer.front
+    front = answer.front
+    if "front" in figures:
+        front = _measured_front(figures.pop("front"))
+        figures["fun"] = np.array(figures["fun"], float)
     return figures, EvaluationTable.of(status, front, legend)
 
 

@@ -14,7 +14,10 @@ _NAMED = 5
 
 
 class Gaps:
-    """Stops a fit in which the same few residuals have been NaN at every point."""
+    """Stops a fit in which the same few residuals have been NaN at every point.
+
+    Those at either end do not count: a model that is defined only for some parameters fails there first.
+    """
 
     def __init__(self, dim: int) -> None:
         self._due = max(_LEAST_POINTS, _POINTS_PER_DIM * dim)
@@ -24,7 +27,7 @@ class Gaps:
         if status.nfev < self._due or status.best is None or status.best.value < math.inf:
             return None
         is_nan = _nan_residuals(status)
-        if len(is_nan) and (is_nan == is_nan[0]).all() and is_nan.any():
+        if len(is_nan) and (is_nan == is_nan[0]).all() and _has_hole(is_nan[0]):
             return Stop("gaps", "the same residuals were NaN wherever the parameters were")
         self._due = 2 * status.nfev
         return None
@@ -39,8 +42,13 @@ def words_on_gaps(status: RunStatus) -> list[str]:
     listed = ", ".join(map(str, always[:_NAMED].tolist())) + (", ..." if len(always) > _NAMED else "")
     return [
         f"{len(always):,} of the {is_nan.shape[1]:,} residuals (index {listed}) gave NaN at every point, "
-        "as gaps in the data do: leave those rows out"
+        "as gaps in the data do: leave those rows out, or give an x0 at which the model is defined"
     ]
+
+
+def _has_hole(is_nan: Mask) -> bool:
+    numbers = np.flatnonzero(~is_nan)
+    return bool(is_nan[numbers[0] : numbers[-1]].any())
 
 
 def _nan_residuals(status: RunStatus) -> Mask:

@@ -17,7 +17,7 @@ _SURE, _FEWEST, _MOST = 3, 4, 12  # repeats: that show a value to be steady, and
 _SURE_OF_COUNT = 8  # the first of these for a whole number, which may come again by chance
 _COUNT_DEVIATION = 0.5  # the least that a noisy whole number is taken to have
 _REMEMBERED = 2000  # points, among which repeats are looked for
-_NEAR, _FAR = 2.0, 3.3  # deviations from the repeats' mean: enough after a few of them, and after all
+_NEAR, _FAR = 2.0, 4.5  # deviations from the repeats' mean: enough after a few of them, and after all
 # Rounding, as shares of the value and of an ordinary one. A vectorized objective may work in single precision, and
 # round a row differently in another batch.
 _ROUNDING = {False: (1e-9, 1e-15), True: (1e-5, 1e-12)}
@@ -198,10 +198,14 @@ def _is_noise(seen: Array, probe: Probe, slack: Array, is_noisy: Mask, is_last: 
     with np.errstate(over="ignore", invalid="ignore"):
         gaps = probe.figures - seen.mean(axis=0)
         luck = np.where(gaps * [probe.luck, -abs(probe.luck), *np.zeros(len(probe.others))] > 0, abs(probe.luck), 0)
+        if probe.others:  # a point of a front may have been lucky in any objective
+            luck[:] = abs(probe.luck)
         deviations = seen.std(axis=0, ddof=1) * math.sqrt(1 + 1 / len(seen))
         is_count = is_noisy & _is_whole(seen).all(axis=0) & _is_whole(probe.figures)
         deviations = np.where(is_count, np.maximum(deviations, _COUNT_DEVIATION), deviations)
         is_within: Mask = np.abs(gaps) <= ((_FAR if is_last else _NEAR) + luck) * deviations + slack
+    # A violation is cut off at 0, so the repeats of one near there do not show how far it may go.
+    is_within[_VIOLATION] |= is_last and is_noisy[_VIOLATION] and (seen[:, _VIOLATION] == 0).any()
     return is_within
 
 

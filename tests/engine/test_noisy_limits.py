@@ -127,6 +127,84 @@ def test_noisy_counts_resume_unless_they_have_changed(noisy, shift, expected, tm
 
 def test_a_warm_start_with_several_points_measured_twice_is_noisy():
     points = np.repeat([[1.0, 2], [3, 4], [5, 6]], 2, axis=0)
-    values = points.sum(axis=1) + [0, 0.3, 0, -0.2, 0, 0.1]
+    values = points.sum(axis=1) + np.array([0, 0.3, 0, -0.2, 0, 0.1])
     options = {"warm_start": (points, values), "same_objective": True, "max_evals": 60}
     assert metaopt.minimize(sum, BOX, "de", **options).fun_stderr is not None
+
+
+def bowl_with_limit(limit, seed=0, run_seed=None, **options):
+    """x[0] must be at least 1. `limit` gets x[0] and a normal draw."""
+    rng = np.random.default_rng(seed)
+    constraints = options.pop("kind", lambda fun: fun)(lambda x: limit(x[0], rng.normal()))
+    options = {"max_evals": 600, "seed": seed if run_seed is None else run_seed, "constraints": constraints} | options
+    return metaopt.minimize(lambda x: x @ x, [(-5, 5)] * 2, **options)
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [
+        lambda x, noise: [1 - x + 0.1 * noise, -math.inf],
+        lambda x, noise: 1 - x + 0.1 * noise if x < 2 else -math.inf,
+        lambda x, noise: 1 - x + 0.1 * noise if x > 0 else 1e9,
+        lambda x, noise: 1e-14 * (1 - x + 0.1 * noise),
+    ],
+)
+def test_infinite_huge_and_tiny_values_of_a_limit_hide_no_noise(limit):
+    result = bowl_with_limit(limit, x0=[-1, 0])
+    assert result.feasible
+    assert 1 < result.x[0] < 1.1
+
+
+def test_rounding_in_a_limit_is_no_noise_even_on_its_edge():
+    assert bowl_with_limit(lambda x, noise: 1 - x + 1e-15 * noise, x0=[1, 1]).fun_stderr is None
+
+
+def test_a_noisy_equality_is_met_on_neither_side():
+    def equality(fun):
+        return {"type": "eq", "fun": fun}
+
+    results = [
+        bowl_with_limit(lambda x, noise: x - 1 + 0.1 * noise, s, kind=equality, max_evals=2000) for s in range(4)
+    ]
+    assert sum(result.feasible for result in results) >= 3
+    assert np.mean([result.x[0] for result in results]) == pytest.approx(1, abs=0.012)
+
+
+def test_a_noisy_constraint_resumes(tmp_path):
+    for seed in range(25):
+        options = {"strategy": "de", "max_evals": 60, "checkpoint": tmp_path / str(seed)}
+        for stream in range(2):
+            result = bowl_with_limit(lambda x, noise: 1 - x + 3 * noise, seed + 100 * stream, run_seed=seed, **options)
+        assert result.resumed == 60
+
+
+def test_jitter_that_a_front_does_not_show_costs_it_no_point():
+    rng = np.random.default_rng(0)
+    result = metaopt.minimize(lambda x: two(x) * (1 + 1e-8 * rng.normal()), BOX, objectives=2, max_evals=800, seed=0)
+    assert result.fun_stderr is None
+
+
+def test_a_noisy_fronts_journal_is_drawn(tmp_path, cli):
+    metaopt.minimize(noisy_two(0), BOX, objectives=2, max_evals=100, seed=0, checkpoint=tmp_path / "run.db")
+    assert cli("show", tmp_path / "run.db", "--plot", tmp_path / "front.png").status == 0
+
+
+def test_noise_that_the_check_of_a_warm_start_finds_is_kept(tmp_path):
+    rng = np.random.default_rng(0)
+
+    def cost(x):
+        return 10 + x.sum() + rng.normal()
+
+    first = metaopt.minimize(cost, BOX, "de", max_evals=600, seed=0)
+    for _ in range(2):
+        result = metaopt.minimize(cost, BOX, "de", max_evals=30, seed=0, warm_start=first, checkpoint=tmp_path / "db")
+        assert abs(result.fun - 10 - result.x.sum()) < 4 * result.fun_stderr
+
+
+def test_points_that_a_table_has_rounded_into_one_are_no_noise():
+    def cost(x):
+        return np.abs(x - 1.234).sum()
+
+    table = metaopt.minimize(cost, BOX, "nelder_mead", max_evals=400, seed=1).evaluations.round({"x[0]": 7, "x[1]": 7})
+    assert table.duplicated(["x[0]", "x[1]"]).sum() > 10
+    assert metaopt.minimize(cost, BOX, "de", warm_start=table, same_objective=True, max_evals=30).fun_stderr is None

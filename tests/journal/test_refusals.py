@@ -103,7 +103,7 @@ def test_files_that_are_no_journal_or_a_newer_one(path):
     metaopt.minimize(bowl, **RUN, checkpoint=path)
     whole = path.read_bytes()
     path.write_bytes(whole[:6000])
-    refused(path, "cannot read the journal")
+    refused(path, "cannot read the journal|has been cut short")
     path.write_bytes(whole)
     execute(path, "PRAGMA user_version = 3")
     refused(path, "format 3, and this release reads up to 2")

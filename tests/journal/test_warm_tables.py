@@ -122,12 +122,18 @@ def test_a_bad_cell_is_named(column, cell, words):
         ("x", 1.5, "gave 1 point, and 1 outside the bounds was left out"),
         ("x", 1 + 2e-16, "gave 2 points"),
         ("x", " 0.2", "gave 2 points"),
+        ("kind", " b", "gave 2 points"),
         ("n", 2.5, "and 1 with a value that 'n' does not take, such as 2.5, was left out"),
         ("kind", "c", "and 1 with a value that 'kind' does not take, such as 'c', was left out"),
     ],
 )
 def test_the_message_says_why_a_point_was_left_out(column, cell, words):
     assert words in metaopt.Optimizer(SPACE, warm_start=table_with(column, cell)).result.message
+
+
+def test_headings_may_have_another_letter_case_and_spaces():
+    table = table_with("x", 0.2).assign(feasible=[False, True]).rename(columns=lambda heading: f" {heading.title()}")
+    assert metaopt.Optimizer(SPACE, warm_start=table).result.fun == 2
 
 
 def test_a_missing_column_is_named_and_an_empty_row_is_skipped():

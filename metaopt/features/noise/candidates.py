@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from metaopt.features.noise.figures import Columns
-from metaopt.features.noise.samples import LocalModel, Samples
+from metaopt.features.noise.samples import Beliefs, LocalModel, Samples
 from metaopt.toolkit.arrays import Array, Indices, Mask
 from metaopt.toolkit.fronts import evenly
 
 MARGIN = 2.2  # standard errors by which a noisy limit is to be met: those of the belief and of the fresh mean together
+_BAND = 0.2  # standard errors of the fresh mean, within which a noisy equality is to be met
 _NEAREST = 300  # evaluated points that one model appraises
 _NEW = 300  # points between those
-_MAX_ANCHORS = 30
 _BROKEN = 1e6  # the least risk of a point that misses an exact constraint
 _CAUTION = 1.0  # standard errors that are added to a believed objective
 
@@ -32,6 +32,7 @@ class Candidates(NamedTuple):
         return self._take(self.counts > 0) if self.counts.any() else self
 
     def only(self, row: Array) -> Candidates:
+        """Return this one row as a safe candidate, since a plugin's archive has chosen it."""
         return Candidates(row[None], self.objectives[:1], np.zeros(1), np.ones(1))
 
     def best(self, count: int) -> Array:
@@ -62,12 +63,18 @@ def anchors_among(samples: Samples, count: int, tolerance: float) -> Array:
 
 
 def appraise(
-    samples: Samples, anchors: Array, is_noisy: Mask, fresh: int, tolerance: float, rng: np.random.Generator
+    samples: Samples,
+    anchors: Array,
+    models: int,
+    is_noisy: Mask,
+    fresh: int,
+    tolerance: float,
+    rng: np.random.Generator,
 ) -> Candidates:
     """Return the points around the anchors, as the nearest one's model sees each. A winner gets `fresh` samples."""
     assert samples.columns is not None
     centres = np.unique(samples.places_of(anchors), axis=0)
-    centres = centres[evenly(centres, _MAX_ANCHORS)]
+    centres = centres[evenly(centres, models)]
     groups = []
     for number, centre in enumerate(centres):
         model = LocalModel(samples, centre, is_noisy)
@@ -75,10 +82,10 @@ def appraise(
         places = samples.places_of(rows)
         nearest = np.argmin([np.square(samples.offsets(places, other)).sum(axis=1) for other in centres], axis=0)
         rows = rows[(nearest == number) | (np.arange(len(rows)) == 0)]
-        means, variances, counts = model.beliefs(rows)
-        risks = _risks(means, variances + model.noise / fresh, samples.columns, is_noisy, counts > 0, tolerance)
-        objectives = (means + _CAUTION * np.sqrt(variances))[:, samples.columns.objectives]
-        groups.append(Candidates(rows, objectives, risks, counts))
+        beliefs = model.beliefs(rows)
+        risks = _risks(beliefs, model.noise / fresh, samples.columns, is_noisy, tolerance)
+        objectives = (beliefs.means + _CAUTION * np.sqrt(beliefs.variances))[:, samples.columns.objectives]
+        groups.append(Candidates(rows, objectives, risks, beliefs.counts))
     candidates = Candidates(*map(np.concatenate, zip(*groups, strict=True)))
     return candidates._take(np.sort(np.unique(candidates.rows, axis=0, return_index=True)[1]))
 
@@ -100,21 +107,27 @@ def _points_near(
     one, other = ends[rng.integers(len(ends), size=(2, _NEW))]
     towards = one + rng.random((_NEW, 1)) * (other - one)
     places = centre + 10 ** rng.uniform(-1.5, 0, (_NEW, 1)) * (towards - centre)
+    equalities = np.arange(samples.columns.width)[samples.columns.equalities]
+    if is_noisy[equalities].any():
+        places = model.onto_zeros(places, equalities[is_noisy[equalities]])
     return np.vstack([samples.rows[near], samples.rows_at(places)])
 
 
-def _risks(
-    means: Array, variances: Array, columns: Columns, is_noisy: Mask, is_evaluated: Mask, tolerance: float
-) -> Array:
-    """Return by how many standard errors each point misses the margins of the limits."""
-    errors = np.sqrt(variances)
-    shifted = means.copy()
-    shifted[:, columns.inequalities] += np.where(is_noisy, MARGIN * errors, 0)[:, columns.inequalities]
-    excesses = columns.excesses(shifted, tolerance + np.where(is_noisy, errors, 0)[:, columns.equalities])
-    is_exact = ~is_noisy[columns.limits]
+def _risks(beliefs: Beliefs, of_fresh: Array, columns: Columns, is_noisy: Mask, tolerance: float) -> Array:
+    """Return by how many standard errors each point misses the margins. `of_fresh` has the variances of fresh means."""
+    inequalities, equalities, limits = columns.inequalities, columns.equalities, columns.limits
+    errors = np.sqrt(beliefs.variances + of_fresh)
+    errors[:, equalities] = np.sqrt(of_fresh[equalities])
+    # An inequality must hold with a margin. An equality has no safe side, so a vague belief counts as a miss.
+    feared = beliefs.means.copy()
+    feared[:, inequalities] += (is_noisy * MARGIN * errors)[:, inequalities]
+    vagueness = is_noisy * np.maximum(np.sqrt(beliefs.variances) - errors, 0)
+    feared[:, equalities] = (np.abs(beliefs.means) + vagueness)[:, equalities]
+    misses = columns.excesses(feared, tolerance + _BAND * errors[:, equalities])
     with np.errstate(over="ignore"):
-        noisy = (excesses / np.maximum(errors[:, columns.limits], np.finfo(float).tiny))[:, ~is_exact].sum(axis=1)
-    exact = excesses[:, is_exact].sum(axis=1) * is_evaluated
+        in_errors = misses / np.maximum(errors[:, limits], np.finfo(float).tiny)
+    noisy = in_errors[:, is_noisy[limits]].sum(axis=1)
+    exact = misses[:, ~is_noisy[limits]].sum(axis=1) * (beliefs.counts > 0)  # only an evaluation shows those
     risks: Array = np.where(exact > 0, _BROKEN * (1 + exact), np.minimum(noisy, _BROKEN))
     return risks
 

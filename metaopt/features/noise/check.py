@@ -8,7 +8,7 @@ from metaopt.engine.context import Context, Start
 from metaopt.engine.search import FINISHED, Report, Request, Wrapper
 from metaopt.engine.status import RunStatus
 from metaopt.features.noise.detection import SAMPLES, Noise
-from metaopt.features.noise.figures import figures_of
+from metaopt.features.noise.figures import are_usable, figures_of
 from metaopt.problem.batch import Batch
 from metaopt.problem.compiled import CompiledProblem
 from metaopt.problem.points import Point, Points
@@ -28,7 +28,7 @@ _REPEATS_FOR_LUCK = 2
 
 
 class WithRepeats(Wrapper):
-    """A search that also asks for the repeats which show what is noisy."""
+    """A search that also asks, once the run is noisy, for the repeats which show what is."""
 
     keeps_promises = True
 
@@ -36,7 +36,6 @@ class WithRepeats(Wrapper):
         super().__init__(start, context)
         self._status = context.status
         self._checks = context.status.shared(NoiseChecks, context.status, context.problem)
-        self._checks.askers += 1
 
     def ask(self) -> Request | Stop | None:
         status, checks = self._status, self._checks
@@ -49,20 +48,27 @@ class WithRepeats(Wrapper):
         request = Request(self.context.coordinates.from_rows(row[None]), checks.tell)
         return request.changed(rows=row[None], is_repeat=True, overlaps=bool(self.context.usage.out))
 
-    def close(self) -> Report:
-        self._checks.askers -= 1
-        return super().close()
-
     def _wants_repeats(self) -> bool:
         """Return whether there is more to learn. The noise of a lone objective need not be known."""
         status, problem = self._status, self.context.problem
+        if not status.noisy or status.latest is None:
+            return False
         if problem.goals.several and status.noise is None:
             return True
-        return status.best is not None and _has_limits(status.best) and not problem.constraints.are_all_linear
+        are_linear = problem.constraints.are_all_linear and "told" not in status.latest.details
+        return _has_limits(status.latest) and not are_linear
 
 
 class UntilNoisy(WithRepeats):
     """A search that ends once noise has been measured. It asks for the repeats that this takes."""
+
+    def __init__(self, start: Start, context: Context) -> None:
+        super().__init__(start, context)
+        self._checks.askers += 1
+
+    def close(self) -> Report:
+        self._checks.askers -= 1
+        return super().close()
 
     def ask(self) -> Request | Stop | None:
         return FINISHED if self._status.noise is not None else super().ask()
@@ -83,7 +89,7 @@ class NoiseChecks:
         self._noise = status.shared(Noise, status, problem)
         self._is_continuous = not problem.space.box.has_discrete
         self.due = 1  # the evaluations after which a repeat may be wanted
-        self.askers = 0  # the searches that ask for the repeats
+        self.askers = 0  # the searches that are looking for noise
         self._best_due = 1
         self._rare_due = _FIRST_RARE
         self._checked: set[bytes] = set()
@@ -155,7 +161,7 @@ class NoiseChecks:
             return
         _, rows, outcomes, _ = status.history.joined()
         points = status.selection.points(rows, outcomes)
-        points = points[np.flatnonzero(np.isfinite(figures_of(points)).all(axis=1))]
+        points = points[are_usable(figures_of(points))]
         for number, column in enumerate(figures_of(points).T):
             values, inverse, counts = np.unique(column, return_inverse=True, return_counts=True)
             has_few = 1 < len(values) <= max(2, len(column) // 8) and counts.max() >= _USUAL_SHARE * len(column)
@@ -175,7 +181,7 @@ class NoiseChecks:
         return math.inf if is_checking and self.askers else self._status.sign * self._status.fun
 
 
-def _has_limits(point: Point) -> bool:
+def _has_limits(point: Point | Points) -> bool:
     return "inequalities" in point.details or "equalities" in point.details
 
 

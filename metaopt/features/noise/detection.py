@@ -1,12 +1,13 @@
 """Which figures are noisy, which follows from points that have been evaluated more than once."""
 
 import itertools
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from metaopt.engine.status import RunStatus
-from metaopt.features.noise.figures import Columns, deviations_of, figures_of
+from metaopt.features.noise.figures import Columns, are_usable, deviations_of, figures_of
 from metaopt.problem.batch import Batch
 from metaopt.problem.compiled import CompiledProblem
 from metaopt.problem.points import Points
@@ -17,11 +18,15 @@ if TYPE_CHECKING:
 
 SAMPLES = 4  # evaluations of one point, that show noise
 _MAX_POINTS = 20_000
-_MAX_PAIRS = 100
+_MAX_GROUPS = 100
 # Differences that are only rounding.
 _ROUNDING, _SINGLE_ROUNDING = 1e-10, 1e-6  # as shares of the value
 _FLOOR, _MAX_FLOOR = 1e-12, 1e-9  # what is left of that near 0: as a share of the first value, and at most
-_LIMIT_ROUNDING = 1e-6  # of a constraint's first size, since its signed value is a difference
+# A limit's signed value is a difference, so its rounding goes by its largest size. Only many points show that.
+_LIMIT_ROUNDING, _MAX_LIMIT_FLOOR = 1e-6, 1e-7
+_EARLY_LIMIT_FLOOR, _EARLY = 1e-12, 10  # up to so many evaluations
+_UNSEEN, _UNSEEN_ALONE = 1e-4, 1e-7  # noise that a front does not show: as a share of its extent, or of a lone value
+_SLIGHT = 1e-4  # of a table's usual range: what points may differ by that rounding has made one
 _BATCHED = 1e-5  # what another shape of batch may change of a value in single precision
 
 
@@ -39,8 +44,13 @@ class Noise:
         self._sizes = np.empty(0)  # of the first figures
         self._answer: NoisyAnswer | None = None
         self.columns: Columns | None = None
-        self.is_noisy: Mask = np.zeros(0, bool)  # for each figure
+        self.spreads = np.zeros(0)  # the widest that each noisy figure has had at one point; 0 for the others
         status.listeners.append(self._hear)
+
+    @property
+    def is_noisy(self) -> Mask:
+        """For each figure."""
+        return self.spreads > 0
 
     @property
     def has_noisy_limits(self) -> bool:
@@ -64,23 +74,23 @@ class Noise:
 
     def _hear(self, points: Points, batch: Batch) -> None:
         is_proposed = batch.request is not None and batch.request.stage is not None
-        if not is_proposed and not (self._status.noisy and batch.is_final):
+        if batch.first < 0:
+            self._read_warm_start(points)
+        elif not is_proposed and not (self._status.noisy and batch.is_final):
             for repeats in self._collect(points):
                 self._judge(np.array(repeats))
-        if batch.first < 0:
-            self._judge_pairs()
         if self._answer is not None:
             self._answer.note(points, batch)
 
     def _collect(self, points: Points) -> list[list[Array]]:
         """Keep the figures of the usable points, and return the repeats of those that now have enough."""
         figures = figures_of(points)
-        usable = np.isfinite(figures).all(axis=1)
+        usable = are_usable(figures)
         if not usable.any():
             return []
         if self.columns is None or figures.shape[1] > self.columns.width:  # a caller may begin to tell constraints
             self.columns = Columns.of(points)
-            self.is_noisy = np.append(self.is_noisy, np.zeros(figures.shape[1] - len(self.is_noisy), bool))
+            self.spreads = np.append(self.spreads, np.zeros(figures.shape[1] - len(self.spreads)))
             self._sizes = np.median(np.abs(figures[usable]), axis=0)
             self._repeats = {}
         if figures.shape[1] < self.columns.width:
@@ -96,12 +106,24 @@ class Noise:
                     complete[id(repeats)] = repeats
         return list(complete.values())
 
-    def _judge_pairs(self) -> None:
-        """Go by a warm start's points with few repeats, if together they have as many as one needs."""
-        groups = [repeats for repeats in self._repeats.values() if 1 < len(repeats) < SAMPLES]
+    def _read_warm_start(self, points: Points) -> None:
+        """Go by its repeated points, if together they have as many repeats as one needs."""
+        self._collect(points)
+        figures = figures_of(points)
+        figures = figures[are_usable(figures)]
+        groups = []
+        if len(figures):
+            slight = _SLIGHT * (np.quantile(figures, 0.9, axis=0) - np.quantile(figures, 0.1, axis=0))
+            groups = [
+                np.array(repeats)
+                for key, repeats in self._repeats.items()
+                if len(repeats) > 1 and not (_is_rounded(key) and (np.ptp(repeats, axis=0) <= slight).all())
+            ]
         if sum(len(repeats) - 1 for repeats in groups) >= SAMPLES - 1:
-            for repeats in sorted(groups, key=len, reverse=True)[:_MAX_PAIRS]:
-                self._judge(np.array(repeats))
+            for repeats in sorted(groups, key=len, reverse=True)[:_MAX_GROUPS]:
+                self._judge(repeats)
+        if not points.details.keys() & {"inequalities", "equalities"} and _violations_differ(points):
+            self.declare()
 
     def _judge(self, repeats: Array) -> None:
         """Note the figures that differ by more than the rounding of a first one, from another shape of batch."""
@@ -110,7 +132,8 @@ class Noise:
         is_noisy = self._differ(repeats) & (self._differ(repeats[1:]) | first_differs)
         if not is_noisy.any() and not self._is_declared:
             return
-        self.is_noisy = self.is_noisy | is_noisy
+        with np.errstate(over="ignore"):
+            self.spreads = np.maximum(self.spreads, np.where(is_noisy, np.ptp(repeats, axis=0), 0))
         if self._status.noise is None or (is_noisy[0] and not self._status.noise):
             self._status.noise = float(deviations_of(repeats)[0]) if is_noisy[0] else 0.0
         self._measure_answer()
@@ -122,9 +145,24 @@ class Noise:
             is_single = ((repeats.astype(np.float32) == repeats) & (repeats != np.rint(repeats))).all(axis=0)
             spreads = np.ptp(repeats, axis=0)
         floors = np.minimum(_FLOOR * self._sizes, _MAX_FLOOR)
-        floors[self.columns.limits] = _LIMIT_ROUNDING * self._sizes[self.columns.limits]
+        limits = self.columns.limits
+        if ((spreads[limits] > 0) & (spreads[limits] <= _MAX_LIMIT_FLOOR)).any():
+            floors[limits] = self._rounding_of_limits(repeats)[limits]
+        if self._problem.goals.several and (front := self._status.front):
+            extent = np.ptp(front.objectives, axis=0)
+            unseen = _UNSEEN * extent if len(front) > 1 else _UNSEEN_ALONE * np.abs(front.objectives[0])
+            floors[self.columns.objectives] = unseen
         differ: Mask = spreads > np.where(is_single, _SINGLE_ROUNDING, _ROUNDING) * np.abs(repeats[0]) + floors
         return differ
+
+    def _rounding_of_limits(self, repeats: Array) -> Array:
+        status = self._status
+        _, rows, outcomes, _ = status.history.joined()
+        figures = figures_of(status.selection.points(rows, outcomes))
+        seen = np.vstack([repeats, figures[are_usable(figures)]]) if figures.shape[1] == repeats.shape[1] else repeats
+        least = _EARLY_LIMIT_FLOOR if status.nfev < _EARLY else 0
+        rounding: Array = np.clip(_LIMIT_ROUNDING * np.abs(seen).max(axis=0), least, _MAX_LIMIT_FLOOR)
+        return rounding
 
     def _measure_answer(self) -> None:
         """Give the run the measurement that suits what is known of its noise."""
@@ -134,9 +172,24 @@ class Noise:
         status, problem = self._status, self._problem
         needs_model = self.has_noisy_limits or problem.goals.several
         if needs_model and not isinstance(self._answer, ModelledAnswer):
-            self._answer = ModelledAnswer(status, problem, lambda: self.is_noisy)
+            self._answer = ModelledAnswer(status, problem, lambda: self.spreads)
         elif self._answer is None:
-            self._answer = RacedAnswer(status, problem)
+            self._answer = RacedAnswer(status, problem, lambda: self.spreads)
         status.noisy = True
         status.measurement = self._answer
         status.set_budget(status.budget)
+
+
+def _is_rounded(key: bytes) -> bool:
+    return all(float(f"{number:.12g}") == number for number in np.frombuffer(key).tolist())
+
+
+def _violations_differ(points: Points) -> bool:
+    """Return whether repeats have other violations, which is all that a table says of its constraints."""
+    first: dict[bytes, float] = {}
+    usable = points[points.violations < np.inf] if points.violations.any() else points[:0]
+    slight = _SLIGHT * usable.violations.max(initial=0)
+    return any(
+        not math.isclose(first.setdefault(row.tobytes(), violation), violation, abs_tol=slight)
+        for row, violation in zip(usable.x, usable.violations.tolist(), strict=True)
+    )

@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from metaopt.problem.points import Points
-from metaopt.toolkit.arrays import Array
+from metaopt.toolkit.arrays import Array, Mask
+
+AMPLE = 1e30  # stands for the infinite room by which a limit may be met
 
 
 class Columns(NamedTuple):
@@ -40,12 +42,31 @@ class Columns(NamedTuple):
 
 
 def figures_of(points: Points) -> Array:
-    """Return a row of figures for each point. One that failed has some that are not finite."""
-    return np.hstack([points.objectives, points.inequalities, points.equalities])
+    """Return a row of figures for each point."""
+    inequalities = np.where(points.inequalities == -np.inf, -AMPLE, points.inequalities)
+    return np.hstack([points.objectives, inequalities, points.equalities])
+
+
+def are_usable(figures: Array) -> Mask:
+    """Return which rows are not those of a failure."""
+    return np.asarray(np.isfinite(figures).all(axis=1))
+
+
+def means_of(figures: Array) -> Array:
+    """Return the mean of each column. Equal figures keep their last digit."""
+    sizes = _sizes_of(figures)
+    means = np.array([np.mean(column) for column in np.ascontiguousarray((figures / sizes).T)]) * sizes
+    exact: Array = np.where((figures == figures[0]).all(axis=0), figures[0], means)
+    return exact
 
 
 def deviations_of(figures: Array) -> Array:
     """Return the standard deviation of each column, for two rows or more. It is 0 where they are equal."""
-    sizes = np.abs(figures).max(axis=0)
-    sizes = np.where(sizes > 0, sizes, 1)  # squares must not overflow
+    sizes = _sizes_of(figures)
     return np.where(np.ptp(figures / sizes, axis=0) > 0, sizes * np.std(figures / sizes, axis=0, ddof=1), 0.0)
+
+
+def _sizes_of(figures: Array) -> Array:
+    """Return units for the columns in which no sum or square overflows."""
+    sizes = np.abs(figures).max(axis=0)
+    return np.where(sizes > 0, sizes, 1)

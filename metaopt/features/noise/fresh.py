@@ -3,7 +3,7 @@
 import abc
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import attrs
@@ -11,7 +11,7 @@ import numpy as np
 
 from metaopt.engine.archive import Answer, Measurement
 from metaopt.engine.status import RunStatus
-from metaopt.features.noise.figures import Columns, deviations_of, figures_of
+from metaopt.features.noise.figures import Columns, deviations_of, figures_of, means_of
 from metaopt.problem.batch import Batch
 from metaopt.problem.compiled import CompiledProblem
 from metaopt.problem.outputs import Outputs, mean_outputs, stderr_of_outputs
@@ -21,6 +21,7 @@ from metaopt.toolkit.arrays import Array
 _RECOMMENDED = 3
 _RECENT = 21
 _PACE = 0.8  # the share of the evaluations that the time allows which is counted on
+_UNSEEN_CASES = 3  # the rule of three: so many may be expected where a sample has shown none
 _EQUALITY_ERRORS = 3  # standard errors, within which a noisy equality counts as met
 
 
@@ -31,7 +32,7 @@ class Estimate(NamedTuple):
     means: Array  # of the objectives, with the minimising sign
     errors: Array  # their standard errors
     violation: float  # of the constraints' means
-    is_close: bool  # a noisy constraint is met by less than its standard error
+    is_close: bool  # a noisy constraint is met by less than the samples can show
     outputs: list[Outputs]
     samples: int
 
@@ -39,7 +40,9 @@ class Estimate(NamedTuple):
 class NoisyAnswer(Measurement, abc.ABC):
     """Rounds of evaluations that pick the answer, and a last one that only measures it."""
 
-    def __init__(self, status: RunStatus, problem: CompiledProblem) -> None:
+    def __init__(self, status: RunStatus, problem: CompiledProblem, spreads: Callable[[], Array]) -> None:
+        """`spreads` gives those of `Noise`."""
+        self._spreads = spreads
         self._status = status
         self._problem = problem
         self._recommended: deque[Array] = deque(maxlen=_RECOMMENDED)
@@ -88,7 +91,7 @@ class NoisyAnswer(Measurement, abc.ABC):
     def _estimate(self, samples: Points) -> Estimate:
         columns, figures, count = Columns.of(samples), figures_of(samples), len(samples)
         with np.errstate(all="ignore"):
-            means = _means(figures)
+            means = means_of(figures)
             errors = deviations_of(figures) / math.sqrt(count)
             tolerance = self._problem.constraints.tolerance + _EQUALITY_ERRORS * errors[columns.equalities]
             violation = float(columns.excesses(means[None], tolerance).sum())
@@ -96,12 +99,14 @@ class NoisyAnswer(Measurement, abc.ABC):
             violation = float(np.median(samples.violations))
         if not errors[0]:  # counts may all be the same by chance, so take it as if one had been another
             errors[0] = 2 * (self._status.noise or 0.0) / count
+        spreads = self._spreads() if len(self._spreads()) == columns.width else np.zeros(columns.width)
+        needed = np.where(errors > 0, errors, _UNSEEN_CASES * spreads / count)
         return Estimate(
             row=samples.x[0],
             means=means[columns.objectives],
             errors=errors[columns.objectives],
             violation=violation,
-            is_close=bool(((errors > 0) & (means + errors > 0))[columns.inequalities].any()),
+            is_close=bool(((needed > 0) & (means + needed > 0))[columns.inequalities].any()),
             outputs=[one for one in outputs_in(samples) if one],
             samples=count,
         )
@@ -121,7 +126,7 @@ class NoisyAnswer(Measurement, abc.ABC):
             fun_stderr=estimate.errors if several else float(estimate.errors[0]),
             outputs_stderr=stderr_of_outputs(estimate.outputs) if estimate.outputs else None,
             remarks=(f"{noisy} noisy, so {what} is a mean of {estimate.samples} fresh evaluations",),
-            doubts=("a noisy limit is met by less than its standard error",) if is_close else (),
+            doubts=("a noisy limit is met too narrowly for so few evaluations to show it",) if is_close else (),
         )
 
     def _unmeasured(self, answer: Answer, has_ended: bool, noisy: str) -> Answer:
@@ -130,12 +135,3 @@ class NoisyAnswer(Measurement, abc.ABC):
             return answer
         what = "these values are the luckiest" if self._problem.goals.several else "this value is the luckiest one"
         return attrs.evolve(answer, doubts=(f"{noisy} noisy, and {what}",))
-
-
-def _means(figures: Array) -> Array:
-    """Return the mean of each column. Equal figures keep their last digit."""
-    sizes = np.abs(figures).max(axis=0)
-    sizes = np.where(sizes > 0, sizes, 1)  # a sum must not overflow
-    means = np.array([np.mean(column) for column in np.ascontiguousarray((figures / sizes).T)]) * sizes
-    exact: Array = np.where((figures == figures[0]).all(axis=0), figures[0], means)
-    return exact

@@ -27,17 +27,21 @@ _TRIAL_SHARE = 0.5  # of that, for the rounds that try candidates
 _TRIAL_ROUNDS = 6
 _LEAST_FRESH = 4
 _MAX_FRONT = 100  # points
+_MAX_MODELS = 30  # in a round
+_SECONDS_A_MODEL = 0.04  # that must be left: some three times what it takes
+_ROUNDS_AHEAD = 2  # whose models must fit in the time that is left
+_LAST_TIME = 0.2  # the share of a time limit in which no more candidates are tried
 _ANCHORS = 4  # models around the best points of one objective
 
 
 class ModelledAnswer(NoisyAnswer):
     """Rounds that try the points which local models believe best, and then fresh evaluations of the winners."""
 
-    def __init__(self, status: RunStatus, problem: CompiledProblem, is_noisy: Callable[[], Mask]) -> None:
-        super().__init__(status, problem)
-        self._is_noisy = is_noisy
+    def __init__(self, status: RunStatus, problem: CompiledProblem, spreads: Callable[[], Array]) -> None:
+        super().__init__(status, problem, spreads)
         self._samples = Samples(problem.space)
         self._is_done = False
+        self._has_asked_for_fresh = False
         self._first = status.nfev  # the evaluations so far are taken from the history
         history = status.history
         if history.warm is not None:
@@ -60,6 +64,7 @@ class ModelledAnswer(NoisyAnswer):
     def note(self, points: Points, batch: Batch) -> None:
         super().note(points, batch)
         self._is_done = False
+        self._has_asked_for_fresh &= batch.is_final
         if batch.first >= self._first or (batch.first < 0 and not self._has_warm):
             self._samples.add(points)
 
@@ -67,16 +72,18 @@ class ModelledAnswer(NoisyAnswer):
         self._samples.join()
         budget = self._budget()
         left = budget - sum(map(len, self._rounds))
-        self._is_done = len(self._rounds) > _TRIAL_ROUNDS or left < 2 or not len(self._samples.rows)
+        has_measured = self._has_asked_for_fresh or len(self._rounds) > _TRIAL_ROUNDS
+        self._is_done = has_measured or left < 2 or not len(self._samples.rows)
         if self._is_done:
             return None
         fresh = max(round((1 - _TRIAL_SHARE) * budget), _LEAST_FRESH)
         winners = self._winners(fresh)
         candidates = self._candidates([*recommended, *self._recommended], fresh // winners, winners)
-        if len(self._rounds) < _TRIAL_ROUNDS and left > fresh:
+        if len(self._rounds) < _TRIAL_ROUNDS and left > fresh and self._has_time_for_trials(winners):
             count = -(-(left - fresh) // (_TRIAL_ROUNDS - len(self._rounds)))
             tried = candidates.best(min(max(count // 3, 1), 3) if winners == 1 else count)
             return _evenly(tried, count)
+        self._has_asked_for_fresh = True
         return _evenly(candidates.evaluated().best(min(winners, left // 2)), left)
 
     def amend(self, answer: Answer, has_ended: bool) -> Answer:
@@ -108,10 +115,19 @@ class ModelledAnswer(NoisyAnswer):
         if self._rounds:
             anchors = np.unique(self._rounds[-1].x, axis=0)
         else:
-            anchors = np.array([*recommended, *anchors_among(samples, max(winners, _ANCHORS), tolerance)])
+            latest = samples.rows[-1:]  # where the search had got to
+            anchors = np.array([*recommended, *latest, *anchors_among(samples, max(winners, _ANCHORS), tolerance)])
+        models = max(int(min(self._seconds_left() / _SECONDS_A_MODEL, _MAX_MODELS)), 2)
         rng = np.random.default_rng(samples.added)  # a run's own stream would not be where replay leaves it
-        candidates = appraise(samples, anchors, self._noisy_figures(), samples_each, tolerance, rng)
+        candidates = appraise(samples, anchors, models, self._noisy_figures(), samples_each, tolerance, rng)
         return candidates if chosen is None else candidates.only(chosen.x)
+
+    def _has_time_for_trials(self, winners: int) -> bool:
+        for_models = _ROUNDS_AHEAD * _SECONDS_A_MODEL * min(winners + _ANCHORS, _MAX_MODELS)
+        return self._seconds_left() > max(for_models, _LAST_TIME * (self._status.budget.max_time or 0))
+
+    def _seconds_left(self) -> float:
+        return (self._status.budget.max_time or math.inf) - self._status.seconds
 
     def _winners(self, fresh: int) -> int:
         """Return how many points share so many fresh evaluations."""
@@ -124,7 +140,7 @@ class ModelledAnswer(NoisyAnswer):
 
     def _noisy_figures(self) -> Mask:
         """Return which figures of the samples are noisy. With no repeats to go by, the objectives are taken to be."""
-        columns, found = self._samples.columns, self._is_noisy()
+        columns, found = self._samples.columns, self._spreads() > 0
         assert columns is not None
         if len(found) == columns.width and found.any():
             return found
@@ -132,7 +148,7 @@ class ModelledAnswer(NoisyAnswer):
         return is_objective
 
     def _what(self) -> str:
-        columns, found = self._samples.columns, self._is_noisy()
+        columns, found = self._samples.columns, self._spreads() > 0
         if self._problem.goals.several and (columns is None or not found[columns.limits].any()):
             return "the objectives are"
         return "a limit is"

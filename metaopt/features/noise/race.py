@@ -1,7 +1,7 @@
 """The answer where only the one objective is noisy: a race among likely points."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,8 +32,8 @@ class Leader(NamedTuple):
 class RacedAnswer(NoisyAnswer):
     """Successive halving on up to half of the reserve; the rest goes to the winner."""
 
-    def __init__(self, status: RunStatus, problem: CompiledProblem) -> None:
-        super().__init__(status, problem)
+    def __init__(self, status: RunStatus, problem: CompiledProblem, spreads: Callable[[], Array]) -> None:
+        super().__init__(status, problem, spreads)
         self._leaders: dict[bytes, Leader] = {}
 
     def reserve(self, max_evals: int | None, spent: int) -> int:

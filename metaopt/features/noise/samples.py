@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.features.noise.figures import Columns, figures_of
+from metaopt.features.noise.figures import AMPLE, Columns, are_usable, figures_of
 from metaopt.problem.points import Points
 from metaopt.problem.space import Space
 from metaopt.toolkit.arrays import Array, Indices, Mask
@@ -16,6 +16,7 @@ _MAX_FLOATS = 2_000_000
 _LEAST_NEIGHBOURS, _MOST_NEIGHBOURS = 24, 1600
 _SAMPLES_A_TERM = 3  # that a regression needs
 _MAX_TERMS = 130
+_WILD = 300  # times the lower quartile of a limit's sizes
 _RIDGE = 1e-6
 _DOUBT = 3.0  # standard errors by which the noise may exceed what repeats have shown
 
@@ -25,10 +26,12 @@ class Samples:
 
     def __init__(self, space: Space) -> None:
         self._space = space
+        self.is_discrete = space.box.integer | space.box.keys
         self.columns: Columns | None = None
         self.rows = np.empty((0, space.dim))
         self.places = np.empty((0, space.box.dim))
-        self.figures = np.empty((0, 0))
+        self.figures = self._raw = np.empty((0, 0))  # the first are `tamed`
+        self._caps = np.empty(0)
         self.labels = np.empty(0, np.intp)  # equal for repeats of one point
         self.added = 0  # ever
         self._label_of: dict[bytes, int] = {}
@@ -36,12 +39,12 @@ class Samples:
 
     def add(self, points: Points) -> None:
         figures = figures_of(points)
-        usable = np.isfinite(figures).all(axis=1)
+        usable = are_usable(figures)
         if not usable.any():
             return
         if self.columns is None or figures.shape[1] > self.columns.width:
             self.columns = Columns.of(points)
-            self.figures = np.empty((0, figures.shape[1]))
+            self.figures = self._raw = np.empty((0, figures.shape[1]))
             self.rows, self.places, self.labels = self.rows[:0], self.places[:0], self.labels[:0]
             self._waiting = []
         if figures.shape[1] == self.columns.width:
@@ -59,12 +62,27 @@ class Samples:
         room = max(min(_MAX_SAMPLES, _MAX_FLOATS // (2 * rows.shape[1] + figures.shape[1])), _LEAST_NEIGHBOURS)
         self.rows = np.vstack([self.rows, rows])[-room:]
         self.places = np.vstack([self.places, self.places_of(rows)])[-room:]
-        self.figures = np.vstack([self.figures, figures])[-room:]
+        self._raw = np.vstack([self._raw, figures])[-room:]
+        self._caps = self._usual_caps()
+        self.figures = self.tamed(self._raw)
         if len(self._label_of) > 2 * room:
             self._label_of = {}
             rows = self.rows
         labels = [self._label_of.setdefault(row.tobytes(), len(self._label_of)) for row in rows]
         self.labels = np.append(self.labels, labels)[-len(self.rows) :]
+
+    def tamed(self, figures: Array) -> Array:
+        """Return figures in which no inequality is so far from 0 as to swamp a regression, as a stand-in of 1e9 is."""
+        return figures.clip(-self._caps, self._caps)
+
+    def _usual_caps(self) -> Array:
+        assert self.columns is not None
+        caps = np.full(self.columns.width, np.inf)
+        for column in range(self.columns.inequalities.start, self.columns.inequalities.stop):
+            sizes = np.abs(self._raw[-_MOST_NEIGHBOURS:, column])
+            sizes = np.sort(sizes[(sizes > 0) & (sizes < AMPLE)])
+            caps[column] = _WILD * sizes[len(sizes) // 4] if len(sizes) else 1.0
+        return caps
 
     def places_of(self, rows: Array) -> Array:
         box = self._space.box
@@ -130,6 +148,16 @@ class LocalModel:
         offsets = self._samples.offsets(places, self._centre)
         covered: Mask = np.einsum("ij,ij->i", offsets, offsets) <= self._reach
         return covered
+
+    def onto_zeros(self, places: Array, columns: Indices) -> Array:
+        """Return the places moved to where these figures are believed to be 0, by Newton's steps along fixed slopes."""
+        step = 1e-6
+        around = self._fit.predict(np.vstack([np.zeros(len(self._centre)), step * np.eye(len(self._centre))]))[0]
+        slopes = (around[1:] - around[0])[:, columns] / step * ~self._samples.is_discrete[:, None]
+        for _ in range(2):
+            trend = self._fit.predict(self._samples.offsets(places, self._centre))[0]
+            places = (places - trend[:, columns] @ np.linalg.pinv(slopes)).clip(-1, 2)
+        return places
 
     def beliefs(self, rows: Array, latest: Array | None = None) -> Beliefs:
         """Return what is believed of these points. `latest` has figures of each that the model has not seen."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from metaopt.engine.weights import Weights
 from metaopt.features.noise.candidates import MARGIN
-from metaopt.features.noise.figures import figures_of
+from metaopt.features.noise.figures import are_usable, figures_of
 from metaopt.features.noise.samples import LocalModel, Samples
 from metaopt.problem.points import Points
 from metaopt.toolkit.arrays import Mask
@@ -53,10 +53,10 @@ class SmoothedLimits(Weights):
         figures = figures_of(points)
         if model is None or columns is None or not figures.shape[1] == columns.width == len(model.noise):
             return self._weights.applied_to(points)
-        usable = np.isfinite(figures).all(axis=1)
+        usable = are_usable(figures)
         near = usable & model.covers(self._samples.places_of(points.x))
         if near.any():
-            believed = model.beliefs(points.x[near], figures[near]).means
+            believed = model.beliefs(points.x[near], self._samples.tamed(figures[near])).means
             figures[near] = np.where(model.noise > 0, believed, figures[near])
         errors = np.sqrt(model.noise / self._fresh())
         figures[:, columns.inequalities] += MARGIN * errors[columns.inequalities]

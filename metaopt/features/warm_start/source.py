@@ -45,7 +45,7 @@ class WarmStart:
         self.remarks = [_remark(source, len(kept), left_out)]
 
     def check(self, evaluate: Callable[[Batch], object], vectorized: bool, noisy: bool) -> None:
-        """Refuse the values of another objective."""
+        """Refuse the values of another objective. Repeats that have shown noise join the `batch`."""
         if self.batch is None:
             return
         maximize = self._problem.maximize
@@ -55,12 +55,20 @@ class WarmStart:
         probes.note(points, status)
         noise = KnownNoise(is_declared=noisy)
         noise.note(points)
-        kind, spent, detail = recheck(probes.pick(status), evaluate, vectorized, len(self.batch), noise)
+        repeats: dict[int, Batch] = {}
+
+        def evaluate_and_keep(batch: Batch) -> None:
+            repeats[batch.first] = batch
+            evaluate(batch)
+
+        kind, spent, detail = recheck(probes.pick(status), evaluate_and_keep, vectorized, len(self.batch), noise)
         if kind not in ("same", "noisy"):
             raise UsageError(
                 f"warm_start may hold the values of another objective ({detail}); "
                 "if they still hold, give same_objective=True (--same-objective)"
             )
+        if kind == "noisy":
+            self.batch = _joined([self.batch, *repeats.values()])
         if spent:
             self.remarks.append(f"{spent} of them, outside the budget, checked that the objective agrees")
 
@@ -115,6 +123,16 @@ class WarmStart:
         if table.shape[1] != len(goals.maximize):
             raise UsageError(f"warm_start has {table.shape[1]} objectives, and this run has {len(goals.maximize)}")
         return table
+
+
+def _joined(batches: list[Batch]) -> Batch:
+    rows = np.vstack([batch.points for batch in batches])
+    whole = Batch(rows, -len(rows))
+    first = 0
+    for batch in batches:
+        whole.tell(slice(first, first + len(batch)), Outcomes(batch.values, batch.violations, batch.details))
+        first += len(batch)
+    return whole
 
 
 def _remark(source: Source, kept: int, left_out: Mapping[str, int]) -> str:

@@ -34,6 +34,8 @@ def read_table(frame: Any, problem: CompiledProblem) -> Table:
     """Return the points of a DataFrame, and what it says of them."""
     legend = Legend.of(problem.space, problem.goals)
     frame = frame.dropna(how="all").rename(columns=_unguarded)
+    limited = [item.output for item in problem.constraints.items if item.output]
+    frame = _respelt(frame, [*legend.headings, *legend.value_headings, *problem.goals.names, *limited, *RESERVED])
     if missing := [heading for heading in legend.headings if heading not in frame]:
         raise UsageError(f"warm_start has no column {missing[0]!r}; it has {shorten(list(frame.columns))}")
     others = frame.drop(columns=legend.headings)
@@ -43,6 +45,13 @@ def read_table(frame: Any, problem: CompiledProblem) -> Table:
     return Table(
         _points(frame, legend, problem), _values(frame, outputs, legend, problem), _violations(others, outputs, problem)
     )
+
+
+def _respelt(frame: Any, wanted: list[str]) -> Any:
+    """Return the table with the wanted headings in place of those that differ only in letter case or spaces."""
+    missing = {heading.casefold(): heading for heading in wanted if heading not in frame}
+    spellings = {given: missing.get(str(given).strip().casefold(), given) for given in frame if given not in wanted}
+    return frame.rename(columns=spellings)
 
 
 def _points(frame: Any, legend: Legend, problem: CompiledProblem) -> Any:
@@ -170,7 +179,7 @@ def _key(label: str) -> str:
     """Return a label in a form that is the same for all spellings of a number, or of a truth value."""
     with contextlib.suppress(ValueError):
         return f"{float(label):.{_DIGITS}g}"
-    return label.casefold() if label.casefold() in ("true", "false") else label
+    return label.casefold() if label.casefold() in ("true", "false") else label.strip()
 
 
 def _unguarded(cell: Any) -> Any:

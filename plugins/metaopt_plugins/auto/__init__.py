@@ -30,7 +30,7 @@ class Auto(Strategy):
         evals = brief.max_evals or _ASSUMED_EVALS_PER_DIM * brief.dim
         plan = Plan(brief, int(min(evals, brief.size)))
         if brief.objectives > 1:
-            return _for_front(plan, evals).resolve(brief)
+            return _for_front(plan).resolve(brief)
         if brief.keys:
             from metaopt_plugins.auto.orders import orders
 
@@ -47,12 +47,11 @@ class Auto(Strategy):
         return UntilNoise(Distinct(exact) if brief.integers else exact, then=rough).resolve(brief)
 
 
-def _for_front(plan: Plan, evals: int) -> Strategy:
+def _for_front(plan: Plan) -> Strategy:
+    """Under noise the same composition begins anew, and pays for repeated points."""
     from metaopt_plugins.auto.front import front
 
-    brief = plan.brief
-    exact = front(plan)
-    rough = exact
+    brief, search = plan.brief, front(plan)
     if brief.is_child:
-        return rough if brief.noisy else exact
-    return UntilNoise(Distinct(exact) if brief.integers or brief.keys else exact, then=rough)
+        return search
+    return UntilNoise(Distinct(search) if brief.integers or brief.keys else search, then=search)
