@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from metaopt.features.cache import WithoutRepeats
     from metaopt.features.fronts.archive import FrontArchive
     from metaopt.features.noise.check import UntilNoisy, WithRepeats
+    from metaopt.models.surrogate import Surrogate
     from metaopt.scipy import scipy_method
     from metaopt.study import Study, Table, compare
     from metaopt.study.design import Design, design
@@ -52,6 +53,7 @@ _LAZY = {
     "UntilNoisy": "metaopt.features.noise.check",
     "WithRepeats": "metaopt.features.noise.check",
     "WithoutRepeats": "metaopt.features.cache",
+    "Surrogate": "metaopt.models.surrogate",
     "compare": "metaopt.study",
     "Study": "metaopt.study",
     "Table": "metaopt.study",
@@ -76,6 +78,7 @@ __all__ += ["Brief", "Geometric", "Linear", "Part", "Schedule", "Strategy", "par
 # To write an operator.
 __all__ += ["Array", "Box", "Indices", "Mask", "Numeric", "Operator", "Population", "Run", "hookimpl", "option"]
 __all__ += ["Child", "Linears", "Outcomes", "PastPoints", "Point", "Points", "Proposal", "Ranking", "Score", "Trial"]
+__all__ += ["Surrogate"]
 # To write a composite, or a search around a search.
 __all__ += ["Composite", "Course", "Leg", "LegReport", "View", "several"]
 __all__ += ["Context", "Request", "Search", "UntilNoisy", "WithRepeats", "WithoutRepeats", "Wrapper"]

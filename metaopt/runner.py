@@ -60,7 +60,8 @@ class Runner:
         self._should_stop = self._watchers.before(direct(self._hook.should_stop))
         self._evaluate: Callable[[Batch], object] | None = None
         self._retries: Retries | None = None  # while a journal's failures are evaluated again
-        self._strategy = self.settings.resolve(self.problem, self._budget)
+        earlier = None if self._warm is None else self._warm.batch
+        self._strategy = self.settings.resolve(self.problem, self._budget, earlier)
         self.engine = self._new_engine()
         self._started = time.monotonic()
         if settings.checkpoint is not None:

@@ -1,7 +1,7 @@
 """A run's settings: all that `minimize` is told apart from the problem."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sized
 from typing import Any
 
 import attrs
@@ -75,8 +75,8 @@ class Settings:
         """Return the checked budget, or the default one for this problem."""
         return Budget(self.max_evals, self.max_iters, self.max_time).checked(EVALS_PER_DIM * problem.space.dim)
 
-    def resolve(self, problem: CompiledProblem, budget: Budget) -> Strategy:
-        """Return the form that the strategy takes for this problem and budget."""
+    def resolve(self, problem: CompiledProblem, budget: Budget, warm: Sized | None = None) -> Strategy:
+        """Return the form that the strategy takes for this problem, budget and warm start."""
         space, box = problem.space, problem.space.box
         brief = Brief(
             dim=max(box.dim, 1),
@@ -96,6 +96,7 @@ class Settings:
             keys=int(box.keys.sum()),
             conditional=len(space.conditions.rules) if space.conditions else 0,
             has_curved_equality=problem.constraints.has_curved_equality,
+            earlier=len(warm or ()),
         )
         chosen = self.strategy.resolve(brief)
         return chosen if self.population is None else Part(chosen, population=self.population)

@@ -35,7 +35,7 @@ STAGES = {
     if hasattr(entry.value, "propose") and entry.name not in ("on", "every", "choose", "islands")
 }
 NEEDS_RESIDUALS = STAGES.pop("levenberg_marquardt")
-del STAGES["project"]  # a layer
+del STAGES["project"], STAGES["screen"]  # layers
 
 
 def sphere(x):
@@ -320,7 +320,7 @@ def test_the_curve_stays_short_when_every_point_improves():
 
 
 def test_a_run_imports_nothing_heavy():
-    script = "import sys, metaopt; metaopt.solve('sphere', max_evals=300); print(*sys.modules)"
+    script = "import sys, metaopt; metaopt.solve('sphere', max_evals=600); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"scipy", "daqp", "sklearn", "pandas", "matplotlib", "loky", "rich", "ioh", "sqlite3"}.intersection(
         loaded

@@ -160,12 +160,14 @@ class Checkpoint:
                 f"{self.path} is the journal of a run without a warm start; leave that out, or name another file"
             )
         facts.check_same_run(self.path, self._facts, self._problem, self._settings)
-        self.strategy = facts.recorded_strategy(self.path, self._facts, self._problem, self._settings, keeps_parallel)
+        self.strategy = facts.recorded_strategy(
+            self.path, self._facts, self._problem, self._settings, stored, keeps_parallel
+        )
         self.warm = stored
         self.taken = reader.count()
 
     def _create(self) -> None:
-        self._facts = facts.first_facts(self._problem, self._settings) | self._identity
+        self._facts = facts.first_facts(self._problem, self._settings, self.warm) | self._identity
         statements = [*store.SCHEMA, store.MARK_FORMAT, store.put_facts(self._facts)]
         if self.warm is not None:
             statements.append(store.put_batch(self.warm, store.RunState(budget=self._budget)))

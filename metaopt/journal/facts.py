@@ -1,6 +1,6 @@
 """A run's settings as a journal stores them, and the check that a resumed run has the same."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from pathlib import Path
 from typing import Any
 
@@ -49,12 +49,12 @@ def fixed_facts(problem: CompiledProblem, settings: Settings) -> dict[str, Any]:
     }
 
 
-def first_facts(problem: CompiledProblem, settings: Settings) -> dict[str, Any]:
+def first_facts(problem: CompiledProblem, settings: Settings, warm: Sized | None) -> dict[str, Any]:
     """Return what a new journal says of the settings that cannot change."""
     budget = settings.budget(problem)
     return fixed_facts(problem, settings) | {
         "strategy": steady(settings.strategy.spec),
-        "resolved": steady(settings.resolve(problem, budget).spec),
+        "resolved": steady(settings.resolve(problem, budget, warm).spec),
         "first_budget": budget,
         "parallel": settings.parallel,
     }
@@ -92,13 +92,18 @@ def check_same_run(path: Path, facts: Mapping[str, Any], problem: CompiledProble
 
 
 def recorded_strategy(
-    path: Path, facts: Mapping[str, Any], problem: CompiledProblem, settings: Settings, keeps_parallel: bool
+    path: Path,
+    facts: Mapping[str, Any],
+    problem: CompiledProblem,
+    settings: Settings,
+    warm: Sized | None,
+    keeps_parallel: bool,
 ) -> Strategy:
     """Return the strategy that the journal's run used. `auto` picks by the budget, which may have grown since."""
     budget = Budget(*facts["first_budget"])
     parallel = facts.get("parallel", 1)
-    strategy = attrs.evolve(settings, parallel=parallel).resolve(problem, budget)
-    if not keeps_parallel and settings.resolve(problem, budget).spec != strategy.spec:
+    strategy = attrs.evolve(settings, parallel=parallel).resolve(problem, budget, warm)
+    if not keeps_parallel and settings.resolve(problem, budget, warm).spec != strategy.spec:
         raise _other(path, "parallel", parallel, settings.parallel)
     if steady(strategy.spec) == facts["resolved"]:
         return strategy

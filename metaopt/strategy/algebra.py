@@ -37,6 +37,7 @@ class Brief(NamedTuple):
     keys: int = 0  # how many of `dim` are the sort keys of permutations, one for each item
     conditional: int = 0  # how many variables apply only under a condition
     has_curved_equality: bool = False  # some equality is not known to be linear
+    earlier: int = 0  # how many evaluated points a warm start brings
 
 
 @attrs.frozen
@@ -132,6 +133,9 @@ class Operator(Strategy):
         """Return itself. An operator that can propose more points at once overrides this."""
         return self
 
+    def check_beneath(self, operator: Operator) -> None:
+        """As a layer, raise a `UsageError` if it cannot work on this operator."""
+
     def without(self, position: int) -> Strategy | None:
         """Return for an ablation a copy that lacks that one of `children()`, or None if it cannot do without."""
         inner = getattr(self, self.variadic, ())
@@ -145,6 +149,12 @@ class Layered(Strategy):
     """A stage made of an operator and, after it, others that wrap its hooks."""
 
     operators: tuple[Operator, ...]
+
+    def __attrs_post_init__(self) -> None:
+        first, *layers = self.operators
+        for layer in layers:
+            if isinstance(layer, Operator):  # else the stage is refused when it is built
+                layer.check_beneath(first)
 
     @property
     def spec(self) -> str:

@@ -8,9 +8,9 @@ _PATHS = """
     front_recipes:nsga2 front_recipes:sms_emoa front_recipes:ga_directions
     discover:Discover distinct:Distinct every:Every flips:Flips ga:GA gwo:GWO islands:Islands lbfgs:LBFGS
     levenberg_marquardt:LevenbergMarquardt levy:Levy lhs:LHS nelder_mead:NelderMead on:On opposition:Opposition
-    project:Project rescale:Rescale restart:Restart shade:Shade shrink:Shrink sobol:Sobol sqp:SQP sweep:Sweep
-    trust_region:TrustRegion umda:UMDA uniform:Uniform until_noise:UntilNoise velocity:Velocity whale:Whale
-    widen:widen
+    project:Project rescale:Rescale restart:Restart screen:Screen shade:Shade shrink:Shrink sobol:Sobol sqp:SQP
+    sweep:Sweep trust_region:TrustRegion umda:UMDA uniform:Uniform until_noise:UntilNoise velocity:Velocity
+    whale:Whale widen:widen
 """
 _RECIPES = ("bipop_cmaes", "cs", "cs_yang", "ipop_cmaes", "lshade", "pso", "psocs", "random")
 

@@ -235,7 +235,7 @@ def test_a_vectorized_objective_gives_rows_or_a_tuple_of_columns(fun):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        *(({"strategy": name}, rf"write weighted\({name}\)") for name in ("lbfgs", "cmaes", "bayes", "anneal", "sqp")),
+        *(({"strategy": name}, rf"write weighted\({name}\)") for name in ("lbfgs", "cmaes", "anneal", "sqp")),
         ({"strategy": "de + every(5, restart(nelder_mead))"}, "nelder_mead needs a single value"),
         ({"strategy": "ga + hypervolume + directions"}, "two rules"),
         ({"strategy": "sms_emoa", "objectives": 5}, "use directions"),

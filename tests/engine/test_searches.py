@@ -209,7 +209,7 @@ def test_bayes_starts_from_all_points_of_an_earlier_part():
     class Count(Operator):
         @hookimpl(wrapper=True)
         def propose(self, run):
-            sizes.append(len(run.state.data))
+            sizes.append(len(run.state.memory.points))
             return (yield)
 
     for bounds in (BOX, [Real(1e-2, 5, log=True), Integer(-5, 5), (0, 2)]):

@@ -6,23 +6,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
-from scipy.optimize import approx_fprime
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import Matern
+from scipy.optimize import LinearConstraint
 
 import metaopt
-from metaopt import Choice, Integer, Real
+from metaopt import Choice, Integer, Permutation, Real
 from metaopt.testing import check_promises
-from metaopt_plugins.bayes.acquisition import expected_improvement, pick_batch
-from metaopt_plugins.bayes.gaussian_process import GaussianProcess, fit, prior_theta
-from metaopt_plugins.bayes.model_data import warp
 
 BOX = [(-5, 5)] * 3
-X = np.random.default_rng(0).random((25, 3))
-Y = np.sin(5 * X[:, 0]) + X[:, 1]
-GROUPS = np.array([0, 1, 1])
-THETA = np.log([0.4, 1.3, 0.01])
 
 
 def bowl(x):
@@ -39,52 +29,6 @@ def test_keeps_the_engines_promises():
     check_promises("bayes(batch=16, memory=40)")  # the defaults take several times as long
 
 
-def test_posterior_agrees_with_scikit_learn():
-    peer = GaussianProcessRegressor(Matern([0.4, 1.3, 1.3], nu=1.5), alpha=0.01, optimizer=None).fit(X, Y - Y.max())
-    model, at = GaussianProcess(X, Y, GROUPS, THETA), X[:6] + 0.07
-    mean, covariance = peer.predict(at, return_cov=True)
-    assert model.predict(at)[0] == pytest.approx(mean + Y.max())
-    assert model.predict(at)[1] ** 2 == pytest.approx(model.variance * covariance.diagonal())
-    assert model.covariance(at) == pytest.approx(model.variance * covariance)
-
-
-def test_likelihood_gradient_agrees_with_differences():
-    variance = GaussianProcess(X, Y, GROUPS, THETA).variance
-
-    def likelihood(theta):
-        kernel = Matern(np.exp(theta[GROUPS]), nu=1.5)(X) + np.exp(theta[-1]) * np.eye(len(X))
-        return stats.multivariate_normal(cov=variance * kernel).logpdf(Y - Y.max())
-
-    gradient = GaussianProcess(X, Y, GROUPS, THETA).likelihood_gradient()
-    assert gradient == pytest.approx(approx_fprime(THETA, likelihood, 1e-6), rel=1e-4)
-
-
-def test_fit_finds_the_variable_that_matters():
-    prior = prior_theta(np.ones(3))
-    lengths = np.exp(fit(X, np.sin(5 * X[:, 1]), np.arange(3), prior, prior, 20).theta[:-1])
-    assert 3 * lengths[1] < min(lengths[0], lengths[2])
-
-
-@pytest.mark.parametrize(("gain", "deviation"), [(0, 1), (1.5, 0.5), (-2, 0.7)])
-def test_expected_improvement_is_its_integral(gain, deviation):
-    integral = stats.norm(gain, deviation).expect(lambda g: g, lb=0)
-    assert expected_improvement(np.array([gain]), np.array([deviation])) == pytest.approx([integral])
-
-
-def test_a_batch_skips_the_twin_of_a_point_in_it():
-    covariance = np.array([[1, 0.999, 0], [0.999, 1, 0], [0, 0, 1]])
-    assert pick_batch(np.array([0, 0.01, 0.5]), covariance, 0, 2).tolist() == [0, 2]
-
-
-@given(st.lists(st.floats(allow_nan=False), min_size=1, max_size=12))
-def test_targets_are_finite_and_keep_the_order(values):
-    with np.errstate(over="raise", invalid="raise", divide="raise"):
-        targets = warp(np.sort(values))
-    assert targets[0] == 0
-    assert np.isfinite(targets).all()
-    assert (np.diff(targets) >= 0).all()
-
-
 @pytest.mark.parametrize("scale", [2.0**-600, 2.0**600])
 def test_the_objectives_scale_changes_nothing(scale):
     assert asked(lambda x: scale * bowl(x), BOX, max_evals=30)[0] == asked(bowl, BOX, max_evals=30)[0]
@@ -99,10 +43,85 @@ def test_solves_a_bowl_beside_outliers_failures_and_plateaus(elsewhere):
     assert asked(fun, BOX, max_evals=70)[1].fun < 0.02  # random search gets about 2
 
 
-def test_finds_the_edge_of_a_constraint():
-    result = asked(bowl, BOX, max_evals=120, constraints=lambda x: x[0])[1]
+def test_finds_the_corner_of_two_constraints():
+    result = asked(bowl, BOX, max_evals=40, constraints=[lambda x: x[0], lambda x: x[1] ** 3 - 1])[1]
     assert result.feasible
-    assert result.fun == pytest.approx(1.3**2, abs=0.3)
+    assert result.fun == pytest.approx(1.3**2 + 0.3**2, abs=0.01)
+
+
+def test_learns_a_small_feasible_region_from_the_signed_limits():
+    result = asked(bowl, BOX, max_evals=30, constraints=lambda x: (x + 3) @ (x + 3) - 0.25)[1]  # 0.05% of the box
+    assert result.feasible
+
+
+def test_models_the_worst_of_very_many_limits():
+    normals = np.random.default_rng(0).normal(size=(60, 3))
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    result = asked(bowl, BOX, max_evals=40, constraints=lambda x: normals @ x - 1)[1]
+    exact = asked(bowl, BOX, "sqp", constraints=LinearConstraint(normals, -np.inf, 1))[1]
+    assert result.feasible
+    assert result.fun == pytest.approx(exact.fun, rel=0.02)
+
+
+def test_all_points_meet_linear_constraints():
+    limits = [LinearConstraint([1, 1, 1], 1, 1), LinearConstraint([1, -1, 0], 1, np.inf)]
+    result = asked(bowl, BOX, max_evals=30, constraints=limits)[1]
+    assert result.evaluations["feasible"].all()
+    assert result.x == pytest.approx([5 / 6, -1 / 6, 1 / 3], abs=0.05)
+
+
+def test_keeps_away_from_where_evaluations_fail():
+    points, result = asked(lambda x: math.nan if x[0] > 0 else bowl(x), BOX, max_evals=60)
+    assert result.fun < 1.3**2 + 0.5
+    assert np.mean(np.array(points)[10:, 0] > 0.5) < 0.25
+
+
+@pytest.mark.parametrize("count", [2, 3, 5])
+def test_spreads_along_a_front(count):
+    angles = 2 * np.pi * np.arange(count) / count
+    centres = np.column_stack([np.cos(angles), np.sin(angles), np.ones(count)])
+    front = asked(lambda x: ((x - centres) ** 2).sum(axis=1), BOX, objectives=count, max_evals=45)[1].front
+    assert len(front) > 15
+    assert np.median(np.abs(front["x[2]"] - 1)) < 0.15
+    assert front[[f"f[{i}]" for i in range(count)]].min().max() < 0.4
+
+
+def test_under_noise_the_models_average():
+    def error(seed):
+        rng = np.random.default_rng(seed)
+        return bowl(asked(lambda x: bowl(x) + rng.normal(0, 2), BOX, seed=seed, noisy=True, max_evals=60)[1].x)
+
+    assert np.median([error(seed) for seed in range(5)]) < 0.3  # far less than the noise
+
+
+def test_it_converges_when_it_expects_less_than_tol():
+    result = asked(bowl, BOX, "bayes(tol=0.001)", max_evals=100)[1]
+    assert result.stop == "converged"
+    assert result.fun < 0.1
+
+
+def test_it_can_leave_permutations_as_they_are():
+    space = {"order": Permutation(range(6)), "x": (-5, 5)}
+    result = metaopt.minimize(lambda order, x: order[0] + x * x, space, "bayes(orders=False)", max_evals=30, seed=0)
+    assert result.evaluations["order"].astype(str).nunique() == 1
+    assert abs(result.x["x"]) < 0.05
+
+
+@pytest.mark.parametrize("workers", [3, 16, 100])
+def test_each_round_fills_the_workers_with_new_points(workers):
+    search = metaopt.Optimizer(BOX, "widen(bayes)", parallel=workers, max_evals=9 * workers, seed=0)
+    for _ in range(3):
+        points = search.ask()
+        assert len(np.unique(points, axis=0)) == len(points)
+        assert len(points) % workers == 0
+        search.tell([bowl(x) for x in points])
+
+
+def test_two_searches_side_by_side_do_not_take_the_same_place():
+    search = metaopt.Optimizer([(0, 30)], "islands(bayes, bayes)", integrality=True, max_evals=28, seed=0)
+    search.tell([bowl(x) for x in search.ask()])
+    first, second = search.ask()
+    assert first != second
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -138,7 +157,7 @@ def test_batches_have_the_stated_size():
     while not search.done:
         sizes.append(len(search.ask()))
         search.tell([bowl(x) for x in search.ask()])
-    assert sizes == [9, 4, 4, 4, 2]
+    assert sizes == [10, 4, 4, 4, 1]
 
 
 @pytest.mark.parametrize("spec", ["part(uniform + bayes, population=3)", "uniform >> bayes", "bayes >> uniform"])

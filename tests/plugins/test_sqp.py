@@ -47,11 +47,13 @@ def test_differences_go_out_as_one_batch():
     assert len(search.ask()) == 7 + 2
 
 
-@pytest.mark.parametrize("strategy", ["sqp", "auto", "cmaes", "de"])
-def test_the_units_of_a_constraint_change_no_point(strategy):
+@pytest.mark.parametrize(
+    ("strategy", "budget"), [("sqp", 300), ("auto", 600), ("cmaes", 300), ("de", 300), ("bayes", 25)]
+)
+def test_the_units_of_a_constraint_change_no_point(strategy, budget):
     def points(units):
         limits = [lambda x: units * (x @ x - 1), lambda x: 0.5 - x[0] * x[1] - x[0]]
-        return tried(rosen, [(-2, 2)] * 2, strategy, constraints=limits, max_evals=300, seed=1)[1]
+        return tried(rosen, [(-2, 2)] * 2, strategy, constraints=limits, max_evals=budget, seed=1)[1]
 
     assert points(2.0**30) == pytest.approx(points(1.0))  # a power of two, so that nothing is rounded
     assert points(2.0**-30) == pytest.approx(points(1.0))

@@ -7,7 +7,7 @@ import numpy as np
 from metaopt.engine.context import Context, Start
 from metaopt.engine.search import FINISHED, Report, Request, Wrapper
 from metaopt.engine.status import RunStatus
-from metaopt.features.noise.detection import SAMPLES, Noise
+from metaopt.features.noise.detection import Noise
 from metaopt.features.noise.figures import are_usable, figures_of
 from metaopt.problem.batch import Batch
 from metaopt.problem.compiled import CompiledProblem
@@ -32,8 +32,10 @@ class WithRepeats(Wrapper):
 
     keeps_promises = True
 
-    def __init__(self, start: Start, context: Context) -> None:
+    def __init__(self, start: Start, context: Context, overlaps: bool = False) -> None:
+        """With `overlaps`, a repeat goes out together with the search's next points."""
         super().__init__(start, context)
+        self._overlaps = overlaps
         self._status = context.status
         self._checks = context.status.shared(NoiseChecks, context.status, context.problem)
 
@@ -46,7 +48,7 @@ class WithRepeats(Wrapper):
         if row is None:
             return self.inner.ask()
         request = Request(self.context.coordinates.from_rows(row[None]), checks.tell)
-        return request.changed(rows=row[None], is_repeat=True, overlaps=bool(self.context.usage.out))
+        return request.changed(rows=row[None], is_repeat=True, overlaps=self._overlaps or bool(self.context.usage.out))
 
     def _wants_repeats(self) -> bool:
         """Return whether there is more to learn. The noise of a lone objective need not be known."""
@@ -62,8 +64,8 @@ class WithRepeats(Wrapper):
 class UntilNoisy(WithRepeats):
     """A search that ends once noise has been measured. It asks for the repeats that this takes."""
 
-    def __init__(self, start: Start, context: Context) -> None:
-        super().__init__(start, context)
+    def __init__(self, start: Start, context: Context, overlaps: bool = False) -> None:
+        super().__init__(start, context, overlaps)
         self._checks.askers += 1
 
     def close(self) -> Report:
@@ -125,7 +127,7 @@ class NoiseChecks:
         self._tries += 1
         count = len(self._figures)
         failures = self._tries - (count - 1)
-        wanted = SAMPLES if self._noise.may_differ(self._figures) else 1 + self._repeats
+        wanted = self._noise.samples if self._noise.may_differ(self._figures) else 1 + self._repeats
         if count >= wanted or failures >= _MAX_FAILURES:
             self._row = None
             self.due = min(self._best_due, self._rare_due)

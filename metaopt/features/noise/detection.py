@@ -16,7 +16,8 @@ from metaopt.toolkit.arrays import Array, Mask
 if TYPE_CHECKING:
     from metaopt.features.noise.fresh import NoisyAnswer
 
-SAMPLES = 4  # evaluations of one point, that show noise
+_SAMPLES = 4  # evaluations of one point, that show noise
+_BUDGET_FOR_SAMPLE = 10  # evaluations for each of them, where a budget is small and only the objective counts
 _MAX_POINTS = 20_000
 _MAX_GROUPS = 100
 # Differences that are only rounding.
@@ -55,6 +56,14 @@ class Noise:
     @property
     def has_noisy_limits(self) -> bool:
         return self.columns is not None and bool(self.is_noisy[self.columns.limits].any())
+
+    @property
+    def samples(self) -> int:
+        """How many evaluations of one point are to show its noise."""
+        budget = self._status.budget.max_evals
+        if budget is None or len(self.spreads) > 1:
+            return _SAMPLES
+        return min(max(budget // _BUDGET_FOR_SAMPLE, 2), _SAMPLES)
 
     def declare(self) -> None:
         """Take the user's word that there is noise."""
@@ -100,9 +109,9 @@ class Noise:
         complete = {}
         for row, one in zip(points.x[usable], figures[usable], strict=True):
             repeats = self._repeats.setdefault(row.tobytes(), [])
-            if len(repeats) < SAMPLES or id(repeats) in complete:
+            if len(repeats) < self.samples or id(repeats) in complete:
                 repeats.append(one)
-                if len(repeats) >= SAMPLES:
+                if len(repeats) >= self.samples:
                     complete[id(repeats)] = repeats
         return list(complete.values())
 
@@ -119,7 +128,7 @@ class Noise:
                 for key, repeats in self._repeats.items()
                 if len(repeats) > 1 and not (_is_rounded(key) and (np.ptp(repeats, axis=0) <= slight).all())
             ]
-        if sum(len(repeats) - 1 for repeats in groups) >= SAMPLES - 1:
+        if sum(len(repeats) - 1 for repeats in groups) >= _SAMPLES - 1:
             for repeats in sorted(groups, key=len, reverse=True)[:_MAX_GROUPS]:
                 self._judge(repeats)
         if not points.details.keys() & {"inequalities", "equalities"} and _violations_differ(points):

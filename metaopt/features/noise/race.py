@@ -17,6 +17,7 @@ from metaopt.toolkit.arrays import Array
 _LEADERS = 32
 _SAMPLES = 3  # for each runner of a first round, if the budget allows
 _LEAST_FRESH = 6
+_BUDGET_FOR_ONE = 12  # evaluations of a small budget, for each that is kept back
 _HEAD_START = 1.5  # standard errors, for a point that a strategy recommends
 _WHAT = "the objective is"
 
@@ -39,7 +40,10 @@ class RacedAnswer(NoisyAnswer):
     def reserve(self, max_evals: int | None, spent: int) -> int:
         if max_evals is None:
             return self._reserve_after(spent)
-        return min(self._reserve_after(max_evals), max_evals // 3) if max_evals >= 6 else 0
+        if max_evals < 6:
+            return 0
+        least = 2 if max_evals < 24 else 3
+        return min(self._reserve_after(max_evals), max(max_evals // _BUDGET_FOR_ONE, least))
 
     def _reserve_after(self, searched: int) -> int:
         return max(round(2 * math.sqrt(searched)), 12)
@@ -56,7 +60,8 @@ class RacedAnswer(NoisyAnswer):
         leaders = [np.frombuffer(key) for key in self._ranked()]
         favoured = _distinct([*recommended, *self._recommended, self._centre(leaders)])
         count = min(max(racing // (3 * _SAMPLES), len(favoured) + 1), racing // 2)
-        runners = _distinct([*favoured[: count - 1], *leaders])[:count] if count > 1 else leaders[:1]
+        alone = [*recommended, *self._recommended, *leaders][:1]  # where there is no room for a race
+        runners = _distinct([*favoured[: count - 1], *leaders])[:count] if count > 1 else alone
         turns = max(math.ceil(math.log2(len(runners))), 1)
         if rounds:
             runners = _faster_half(rounds, favoured)

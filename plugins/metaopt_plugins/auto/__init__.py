@@ -3,6 +3,7 @@ import attrs
 from metaopt import Brief, Strategy
 from metaopt_plugins.auto.conditional import conditional
 from metaopt_plugins.auto.constrained import constrained
+from metaopt_plugins.auto.costly import is_modelled, with_models
 from metaopt_plugins.auto.discrete import discrete
 from metaopt_plugins.auto.noisy import noisy
 from metaopt_plugins.auto.plan import Plan
@@ -38,20 +39,29 @@ class Auto(Strategy):
         kind = constrained if brief.constrained else fit if plan.can_fit else discrete if brief.integers else real
         exact, rough = kind(plan), noisy(Plan(brief, evals))
         exact = conditional(plan, exact) if brief.conditional else exact
-        if brief.is_child:
-            return (rough if brief.noisy else exact).resolve(brief)
-        if brief.parallel > 1:
+        if brief.parallel > 1 and not brief.is_child:
             from metaopt_plugins.auto.parallel import parallel
 
             exact, rough = parallel(plan, exact), rough.widened(brief)
-        return UntilNoise(Distinct(exact) if brief.integers else exact, then=rough).resolve(brief)
+        if not brief.conditional:
+            exact = with_models(plan, exact)
+        if brief.size >= evals:  # models never repeat a point
+            rough = with_models(plan, rough, is_noisy=True)
+        if brief.is_child:
+            return (rough if brief.noisy else exact).resolve(brief)
+        return _until_noise(plan, exact, rough).resolve(brief)
 
 
 def _for_front(plan: Plan) -> Strategy:
     """Under noise the same composition begins anew, and pays for repeated points."""
     from metaopt_plugins.auto.front import front
 
-    brief, search = plan.brief, front(plan)
-    if brief.is_child:
-        return search
-    return UntilNoise(Distinct(search) if brief.integers or brief.keys else search, then=search)
+    search = with_models(plan, front(plan))
+    return search if plan.brief.is_child else _until_noise(plan, search, search)
+
+
+def _until_noise(plan: Plan, exact: Strategy, rough: Strategy) -> Strategy:
+    """With few evaluations, a round of the workers is too precious for a repeat alone."""
+    brief = plan.brief
+    exact = Distinct(exact) if brief.integers or brief.keys else exact
+    return UntilNoise(exact, then=rough, overlap=brief.parallel > 1 and is_modelled(plan))

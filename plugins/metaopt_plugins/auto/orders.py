@@ -2,7 +2,8 @@
 
 from metaopt import Geometric, Part, Strategy
 from metaopt_plugins.anneal import Anneal
-from metaopt_plugins.auto.plan import DENSE_DIM, Plan
+from metaopt_plugins.auto.plan import DENSE_DIM, MODEL_DIM, Plan
+from metaopt_plugins.bayes import Bayes
 from metaopt_plugins.distinct import Distinct
 from metaopt_plugins.lbfgs import LBFGS
 from metaopt_plugins.levenberg_marquardt import LevenbergMarquardt
@@ -11,15 +12,25 @@ from metaopt_plugins.sqp import SQP
 from metaopt_plugins.until_noise import UntilNoise
 
 _MAX_ROUNDS = 4
+_EVALS_FOR_BRANCH = 12  # for each variable that is no permutation
 
 
 def orders(plan: Plan) -> Strategy:
     brief = plan.brief
     batch = 1 if brief.is_child else brief.parallel
     exact, rough = _exact(plan, batch), plan.near(Anneal(batch=batch))
+    if brief.conditional and brief.dim <= MODEL_DIM and not brief.wide:
+        exact = _branch_first(plan, exact)
     if brief.is_child:
         return rough if brief.noisy else exact
     return UntilNoise(Distinct(exact), then=rough)
+
+
+def _branch_first(plan: Plan, usual: Strategy) -> Strategy:
+    """Return `usual` after a search for the best branch with the orders held. A single move seldom finds it."""
+    brief, by_model = plan.brief, Bayes(orders=False)
+    search = by_model if brief.is_child or brief.parallel == 1 else by_model.widened(brief)
+    return Part(search, share=0.25, evals=_EVALS_FOR_BRANCH * (brief.dim - brief.keys)) >> Part(usual)
 
 
 def _cooling(start: float) -> Geometric:

@@ -25,12 +25,14 @@ class TrustRegion(LocalSearch):
     their promise and takes the shape of the model's valleys. After a poor step it looks in the direction that it knows
     least. It converges at a radius below `tol`, or where gains are lost in noise. Integers stay as they are, and it
     stops at the edge of the feasible region. A `batch` above 1 adds points around the step's middle, in the
-    directions that it knows least, and from 5 on other lengths of the step.
+    directions that it knows least, and from 5 on other lengths of the step. With `recall`, it begins from the run's
+    nearest evaluations, if there are enough, in place of points of its own.
     """
 
     radius: float = option(0.25, above=0, at_most=1 / 3, schedule=False, search=(0.01, 0.33))
     tol: float = option(1e-10, above=0, schedule=False, search=(1e-12, 0.01))
     batch: int = option(1, at_least=1, integer=True, schedule=False, search=False)
+    recall: bool = option(False)
 
     def widened(self, brief: Brief) -> Strategy:
         return attrs.evolve(self, batch=max(self.batch, min(brief.parallel, 8 * brief.dim)))
@@ -44,6 +46,22 @@ class TrustRegion(LocalSearch):
         state.is_new, state.doubts, state.promise = True, False, None
         # With too few evaluations to learn all of a quadratic, looking around pays less.
         state.reach = 0.8 if run.remaining > 2.5 * state.model.coefficients else 2.0
+        if self.recall:
+            self._recall(run, point)
+
+    def _recall(self, run: Run, point: Point) -> None:
+        """Give the model the nearest points that differ from `point` in real variables only."""
+        state, box, history = run.state, run.box, run.history
+        heights = run.ranking.heights(history, point)
+        distances = np.linalg.norm(((history.x - point.x) / box.width)[:, state.reals], axis=1)
+        is_alike = (np.abs(history.x - point.x) < 0.5)[:, box.integer].all(axis=1)
+        rows = np.flatnonzero(is_alike & (distances > self.tol) & np.isfinite(heights))
+        if len(rows) < 2 * len(state.reals):
+            return
+        rows = rows[distances[rows].argsort()[: 2 * state.model.coefficients]]
+        state.model.add((history.x[rows] / box.width)[:, state.reals], state.model.without_penalties(heights[rows]))
+        state.model.radius = min(self.radius, distances[rows[len(state.reals) - 1]])
+        state.is_new = False
 
     def ask(self, run: Run) -> Proposal | None:
         state, box, reals = run.state, run.box, run.state.reals

@@ -1,0 +1,1 @@
+"""Models of a problem's outputs, for operators that look before they evaluate."""

@@ -1,0 +1,91 @@
+"""`auto` at 20 to 300 evaluations."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+
+import metaopt
+from metaopt import Brief, Choice, Integer, Permutation, Real, minimize
+from metaopt_plugins.auto.costly import _modelled
+from metaopt_plugins.auto.plan import Plan
+
+LOADS = np.array([61, 37, 19, 7, 1])
+LIGHTEST = (LOADS**0.25).sum() ** (4 / 3)  # by Lagrange's method
+
+
+def beam(x, digits=17):
+    """A cantilever of five sections, whose solver fails if it sags far."""
+    sag = LOADS @ x**-3.0
+    if sag > 3:
+        raise RuntimeError("diverged")
+    return {"mass": float(f"{x.sum():.{digits}g}"), "sag": float(f"{sag:.{digits}g}")}
+
+
+def design(budget, digits=17, **options):
+    options |= {"objectives": "mass", "limits": {"sag": (None, 1)}, "on_error": "skip", "args": (digits,)}
+    return minimize(beam, [(1, 10)] * 5, max_evals=budget, **options)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_design_that_often_fails_is_feasible_and_light_after_50_evaluations(seed):
+    result = design(50, seed=seed)
+    assert result.feasible
+    assert result.fun == pytest.approx(LIGHTEST, rel=0.02)
+
+
+@pytest.mark.parametrize(("strategy", "budget"), [("auto", 120), ("random >> sqp", 400)])
+def test_outputs_with_six_digits_do_not_spoil_a_design(strategy, budget):
+    result = design(budget, digits=6, seed=0, strategy=strategy)
+    assert result.feasible
+    assert result.fun == pytest.approx(LIGHTEST, rel=0.005)
+
+
+def test_a_lab_gets_full_rounds_of_different_experiments():
+    rng, rounds = np.random.default_rng(0), []
+    search = metaopt.Optimizer([(40, 120), (5, 90), (0.5, 5), (1, 3)], parallel=8, max_evals=40, seed=0)
+    while not search.done:
+        rounds.append(search.ask())
+        search.tell([(x[0] - 100) ** 2 / 100 + abs(x[2] - 1) + rng.normal() for x in rounds[-1]])
+    assert [len(np.unique(one, axis=0)) for one in rounds] == [8, 8, 8, 8, 5, 1]
+    assert search.result.fun_stderr is not None
+
+
+@pytest.mark.parametrize(("budget", "least"), [(20, 18), (40, 35), (80, 72)])
+def test_few_evaluations_go_to_repeats_under_noise(budget, least):
+    rng = np.random.default_rng(0)
+    result = minimize(lambda x: x @ x + rng.normal(0, 0.1), [(-1, 3)] * 3, max_evals=budget, seed=0)
+    assert result.fun_stderr is not None
+    assert len(result.evaluations[["x[0]", "x[1]", "x[2]"]].drop_duplicates()) >= least
+
+
+def test_a_warm_start_stands_in_for_the_first_points():
+    def bowl(x):
+        return (x[0] - x[1] - 1) ** 2 + ((x[1:] - 1.3) ** 2).sum()
+
+    earlier = minimize(bowl, [(-5, 5)] * 5, "random", max_evals=60, seed=0)
+    assert minimize(bowl, [(-5, 5)] * 5, warm_start=earlier, max_evals=12, seed=0).fun < earlier.fun / 1000
+
+
+def test_a_permutation_beside_conditions_ends_in_the_best_branch():
+    space = {
+        "order": Permutation(range(8)),
+        "mode": Choice(["walk", "bike"]),
+        "speed": Real(1e-3, 10, log=True, when={"mode": "bike"}),
+        "gear": Integer(1, 12, when={"mode": "bike"}),
+    }
+
+    def cost(order, mode, speed=None, gear=None):
+        length = np.abs(np.diff(order)).sum() / 4
+        return length + (1 if mode == "walk" else 2 * (math.log10(speed) + 1) ** 2 + abs(gear - 4) / 2)
+
+    assert [minimize(cost, space, max_evals=250, seed=seed).x["mode"] for seed in range(5)] == ["bike"] * 5
+
+
+@pytest.mark.parametrize("objectives", [1, 2])
+def test_the_models_share_has_no_cliff(objectives):
+    briefs = (Brief(4, 0, budget, None, False, False, objectives=objectives) for budget in range(1, 1200))
+    counts = [_modelled(Plan(brief, brief.max_evals)) for brief in briefs]
+    assert max(abs(a - b) for a, b in itertools.pairwise(counts)) == 1
+    assert counts[-1] == 0
