@@ -42,14 +42,16 @@ def test_the_estimate_is_the_mean_of_the_last_batch():
     assert (result.fun, result.fun_stderr) == pytest.approx((values.mean(), values.std(ddof=1) / len(values) ** 0.5))
 
 
-@pytest.mark.parametrize(("strategy", "budget"), [("pso", 300), ("random", 30), ("lbfgs", 100), ("auto", 600)])
-def test_standard_errors_are_calibrated(strategy, budget):
+@pytest.mark.parametrize(
+    ("strategy", "budget", "runs"), [("pso", 300, 120), ("random", 30, 1000), ("lbfgs", 100, 120), ("auto", 600, 120)]
+)
+def test_standard_errors_are_calibrated(strategy, budget, runs):
     def off(seed):
         options = {"noisy": True, "vectorized": True, "max_evals": budget, "seed": seed}
         result = minimize(shaken(seed=seed), BOX, strategy, **options)
         return (result.fun - bowl(result.x)) / result.fun_stderr
 
-    offs = np.array([off(seed) for seed in range(120)])
+    offs = np.array([off(seed) for seed in range(runs)])
     assert abs(np.median(offs)) < 0.5
     assert 0.5 < np.mean(np.abs(offs) <= 1) < 0.85
     assert np.mean(np.abs(offs) <= 3) > 0.92

@@ -18,6 +18,8 @@ _LEADERS = 32
 _SAMPLES = 3  # for each runner of a first round, if the budget allows
 _LEAST_FRESH = 6
 _BUDGET_FOR_ONE = 12  # evaluations of a small budget, for each that is kept back
+# Few samples may agree by luck. By their count, Student's t within which the mean lies 68 times in 100.
+_WIDENING = {2: 1.84, 3: 1.32, 4: 1.20, 5: 1.14}
 _HEAD_START = 1.5  # standard errors, for a point that a strategy recommends
 _WHAT = "the objective is"
 
@@ -73,7 +75,11 @@ class RacedAnswer(NoisyAnswer):
     def amend(self, answer: Answer, has_ended: bool) -> Answer:
         is_done = self._rounds and _is_one_point(self._rounds[-1])
         estimates = self._estimates(self._rounds[-1]) if is_done else []
-        return self._answer_from(estimates[0], _WHAT) if estimates else self._unmeasured(answer, has_ended, _WHAT)
+        if not estimates:
+            return self._unmeasured(answer, has_ended, _WHAT)
+        estimate = estimates[0]
+        errors = _WIDENING.get(estimate.samples, 1.0) * estimate.errors
+        return self._answer_from(estimate._replace(errors=errors), _WHAT)
 
     def note(self, points: Points, batch: Batch) -> None:
         super().note(points, batch)

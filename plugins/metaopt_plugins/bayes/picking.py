@@ -93,7 +93,7 @@ class Picker:
     def _first_new(self, found: Array, picked: Array) -> Array:
         """Return as a row the first point that is new once it meets the linear constraints, if there is one."""
         tried = self._memory.tried
-        found = np.vstack([picked, found])
+        found = np.vstack([picked, found[tried.new(found)[: len(picked) + _MAX_SEARCHES]]])
         for point in found[tried.new(found)][len(picked) :][:_MAX_SEARCHES]:
             together = np.vstack([picked, tried.snap(allowed(self._run, point[None]))])
             if len(tried.new(together)) == len(together):

@@ -76,7 +76,9 @@ class Tried:
 
     def _hashed(self, x: Array) -> NDArray[np.uint64]:
         bits = np.ascontiguousarray(x).view(np.uint64)
-        mixed = (bits ^ (bits >> np.uint64(32))) * self._multipliers
+        mixed = bits >> np.uint64(32)
+        mixed ^= bits
+        mixed *= self._multipliers
         mixed ^= mixed >> np.uint64(29)
         hashes: NDArray[np.uint64] = mixed @ self._multipliers
         return hashes
