@@ -174,3 +174,10 @@ def test_memory_is_modest_in_many_dimensions():
         tracemalloc.stop()
     assert result.nfev == 26
     assert peak < 150e6
+
+
+def test_with_tol_it_leaves_a_slanted_valley_to_a_descent():
+    def valley(x):
+        return 1e6 * np.abs(x.sum() - 1) ** 2.2 + bowl(x)
+
+    assert np.median([asked(valley, BOX, "bayes(tol=0.003)", seed, max_evals=80)[1].nfev for seed in range(5)]) < 25

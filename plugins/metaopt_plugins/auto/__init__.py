@@ -18,13 +18,14 @@ _ASSUMED_EVALS_PER_DIM = 2000  # where only iterations or time are limited
 class Auto(Strategy):
     """The default: a composition picked from the dimension, budget, bounds, kinds of variable and constraints.
 
-    As a rule: a descent, a search along the coordinates, CMA-ES from the best point, and then restarts of CMA-ES with
-    a large population and of the descent. The descent is `lbfgs`; `trust_region` at small budgets, `sqp` under
-    constraints, `levenberg_marquardt` in a fit, and `flips` on discrete variables. It finds out whether the objective
-    is noisy, and then changes to another composition. With `parallel` above 1 it fills the workers with larger batches,
-    and with other searches on `islands`. The result's `strategy` shows what it chose.
+    With a few hundred evaluations or fewer, the models of `bayes` lead, and a descent adds the last digits. With more:
+    a descent, a search along the coordinates, CMA-ES from the best point, and then restarts of CMA-ES with a large
+    population and of the descent. The descent is `lbfgs`; `trust_region` at small budgets, `sqp` under constraints,
+    `levenberg_marquardt` in a fit, and `flips` on discrete variables. It finds out whether the objective is noisy, and
+    then changes to another composition. With `parallel` above 1 it fills the workers with larger batches, and with
+    other searches on `islands`. The result's `strategy` shows what it chose.
     Permutations go to `anneal`, which learns its moves, with descents in between for real variables beside them.
-    Several objectives get descents to weighted goals, and then a growing population with four kinds of move.
+    With more evaluations, several objectives get descents to weighted goals, and then a growing population.
     """
 
     def resolve(self, brief: Brief) -> Strategy:

@@ -20,7 +20,8 @@ class Bayes(Operator):
     The models hold up to `memory` of the run's evaluations, the best and the latest; a warm start makes room for 400.
     `batch` points are proposed at a time; by default one, and one more for each 80 evaluations. Points that are still
     out count as taken. It meets linear constraints, repeats no point, and converges when none is left. With `tol`, it
-    also converges when the expected gain is below that share of a typical point's gap to the best.
+    also converges when the expected gain is below that share of a typical point's gap to the best, or when the points
+    within that share lie along a slanted valley, where a descent does better.
     With `orders=False`, permutations stay as they are.
     """
 

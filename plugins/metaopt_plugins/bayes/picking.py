@@ -17,6 +17,7 @@ _MAX_BELIEVED = 64  # points of a batch that the models take into account for th
 _SHORTLIST = slice(1, 100, 4)  # of what a search has found
 _LATE = 0.85  # the progress from which it stays near the best point
 _LATE_UNDER_LIMITS = 0.8
+_VALLEY_EXTENT = 0.02  # in widths of the box
 _CAUTION = 0.5  # deviations that count against a recommended point
 
 
@@ -134,9 +135,19 @@ class Picker:
             x, leaders = np.vstack([x, end]), np.vstack([leaders, end, end])
         found = candidates.climb(promise, x, leaders)
         if move == _ANYWHERE and self._tol and len(found):
-            is_idle = surrogate.gain(found[:1])[0] < self._tol * self._typical_gap()
+            slight = self._tol * self._typical_gap()
+            is_idle = surrogate.gain(found[:1])[0] < slight or self._is_in_valley(slight)
             self.idle_turns = self.idle_turns + 1 if is_idle else 0
         return found
+
+    def _is_in_valley(self, slight: float) -> bool:
+        """Return whether points that are only so much worse than the best lie apart along most variables."""
+        run, points = self._run, self._memory.points
+        level = points.x[(points.values < run.best.value + slight) & (points.violations == 0)]
+        if len(level) < 3:
+            return False
+        extents = np.ptp(level, axis=0) / run.box.width
+        return bool(np.quantile(extents, 0.25) > _VALLEY_EXTENT)
 
     def _typical_gap(self) -> float:
         """Return by how much the median of the first points, which lie far apart, is worse than the best."""
