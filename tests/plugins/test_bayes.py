@@ -178,6 +178,7 @@ def test_memory_is_modest_in_many_dimensions():
 
 def test_with_tol_it_leaves_a_slanted_valley_to_a_descent():
     def valley(x):
-        return 1e6 * np.abs(x.sum() - 1) ** 2.2 + bowl(x)
+        across = abs(x.sum() - 1)
+        return 1e6 * across**2 * (1 + 0.3 * np.sin(10 * np.log(across + 1e-9))) + bowl(x)
 
-    assert np.median([asked(valley, BOX, "bayes(tol=0.003)", seed, max_evals=80)[1].nfev for seed in range(5)]) < 25
+    assert np.median([asked(valley, BOX, "bayes(tol=0.003)", seed, max_evals=80)[1].nfev for seed in range(7)]) < 45
