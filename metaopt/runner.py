@@ -60,8 +60,6 @@ class Runner:
         self._should_stop = self._watchers.before(direct(self._hook.should_stop))
         self._evaluate: Callable[[Batch], object] | None = None
         self._retries: Retries | None = None  # while a journal's failures are evaluated again
-        earlier = None if self._warm is None else self._warm.batch
-        self._strategy = self.settings.resolve(self.problem, self._budget, earlier)
         self.engine = self._new_engine()
         self._started = time.monotonic()
         if settings.checkpoint is not None:
@@ -193,12 +191,14 @@ class Runner:
     def _new_engine(self) -> Engine:
         """Return the engine at the start of the run. A journal has the strategy and warm start that it began with."""
         warm = None if self._warm is None else self._warm.batch
+        strategy = None
         if self.checkpoint is not None:
             warm = self.checkpoint.warm
-            self._strategy = self.checkpoint.strategy or self._strategy
-        self._spec = self._strategy.spec
+            strategy = self.checkpoint.strategy
+        strategy = strategy or self.settings.resolve(self.problem, self._budget, warm)
+        self._spec = strategy.spec
         archive = self._hook.archive(problem=self.problem.statement)
-        return build_engine(self.problem, self.settings, self._strategy, self._budget, warm, archive)
+        return build_engine(self.problem, self.settings, strategy, self._budget, warm, archive)
 
     def _evaluate_within_limits(self, batch: Batch) -> None:
         self._set_deadline(batch)

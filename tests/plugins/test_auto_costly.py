@@ -89,3 +89,15 @@ def test_the_models_share_has_no_cliff(objectives):
     counts = [_modelled(Plan(brief, brief.max_evals)) for brief in briefs]
     assert max(abs(a - b) for a, b in itertools.pairwise(counts)) == 1
     assert counts[-1] == 0
+
+
+def test_a_run_resumes_whose_warm_start_has_grown_by_repeats_that_showed_noise(tmp_path):
+    rng, box = np.random.default_rng(0), [(-1, 3)] * 3
+
+    def measured(x):
+        return x @ x + rng.normal(0, 0.1)
+
+    earlier = minimize(measured, box, "random", max_evals=4, seed=0)
+    options = {"warm_start": earlier, "checkpoint": tmp_path / "run.db", "max_evals": 30, "seed": 0}
+    first, again = (minimize(measured, box, **options) for _ in range(2))
+    assert (again.strategy, again.fun) == (first.strategy, first.fun)
