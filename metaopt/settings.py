@@ -97,6 +97,7 @@ class Settings:
             conditional=len(space.conditions.rules) if space.conditions else 0,
             has_curved_equality=problem.constraints.has_curved_equality,
             earlier=len(warm or ()),
+            has_x0=space.x0 is not None,
         )
         chosen = self.strategy.resolve(brief)
         return chosen if self.population is None else Part(chosen, population=self.population)

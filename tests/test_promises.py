@@ -342,5 +342,6 @@ HUGE = float(np.finfo(float).max)
 )
 def test_extreme_values_break_nothing(strategy, fun, limit):
     for seed, x0 in enumerate([None, None, [1.0, 1.0], [0.1, 0.9]]):
-        result = metaopt.minimize(fun, [(0, 1)] * 2, strategy, constraints=limit, x0=x0, max_evals=210, seed=seed)
+        budget = [90, 600][seed % 2] if strategy == "auto" else 210  # with its models, and without
+        result = metaopt.minimize(fun, [(0, 1)] * 2, strategy, constraints=limit, x0=x0, max_evals=budget, seed=seed)
         assert result.fun == fun(result.x)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from metaopt.errors import UsageError
 from metaopt.models.features import Features
 from metaopt.models.gains import VolumeGain, log_improvement
 from metaopt.models.limits import equalities_of, inequalities_of
@@ -48,6 +49,7 @@ class Surrogate:
         self._features = Features(run.box, run.box.active(run.population.x).sum(axis=1).mean())
         self._models: dict[object, OutputModel] = {}
         self._fits = 0
+        self._is_fitted = False
 
     def fit(self, points: Points, low: Array | None = None, high: Array | None = None) -> bool:
         """Learn from these points, and return whether they give anything to go by, which a plateau does not.
@@ -59,7 +61,8 @@ class Surrogate:
         self._features.look_at(self._box.low if low is None else low, self._box.high if high is None else high)
         has_failed = (points.values == np.inf) | (points.violations == np.inf)
         good = points[~has_failed]
-        if len(good) < 2:
+        self._is_fitted = len(good) >= 2
+        if not self._is_fitted:
             return False
         if low is not None:
             self._features.straighten(good.x)
@@ -78,6 +81,8 @@ class Surrogate:
 
     def predict(self, x: Array) -> Forecast:
         """Return for each output a `mean` and a `deviation` at each point. They are on the scale of its `warp`."""
+        if not self._is_fitted:
+            raise UsageError("a Surrogate needs a fit to two usable points first; fit returns False until it has them")
         groups = self._objectives, self._inequalities, self._equalities
         return Forecast(*([model.predict(x) for model in models] for models in groups))
 
@@ -118,6 +123,8 @@ class Surrogate:
 
     def believe(self, x: Array) -> None:
         """Until the next fit, take it that these points, which are still out, will turn out as predicted."""
+        if not len(x):
+            return
         objectives, inequalities, equalities = self.predict(x)
         is_feasible = np.full(len(x), not equalities)
         for mean, _, warp in inequalities:

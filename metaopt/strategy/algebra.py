@@ -38,6 +38,7 @@ class Brief(NamedTuple):
     conditional: int = 0  # how many variables apply only under a condition
     has_curved_equality: bool = False  # some equality is not known to be linear
     earlier: int = 0  # how many evaluated points a warm start brings
+    has_x0: bool = False
 
 
 @attrs.frozen
@@ -60,7 +61,10 @@ class Strategy(Component):
 
     def __matmul__(self, layer: Operator) -> Strategy:
         if not isinstance(self, Operator | Layered) or not isinstance(layer, Operator):
-            raise UsageError(f"@ layers one operator on one stage, got ({self}) @ ({layer})")
+            raise UsageError(
+                f"@ layers one operator on one stage, got ({self}) @ ({layer}); "
+                "write out the left side, and put the layer right after a stage of it, as in restart(de @ LAYER + levy)"
+            )
         return Layered((*operators_of(self), layer))
 
     def map(self, change: Callable[[Strategy], Strategy]) -> Strategy:
@@ -211,6 +215,9 @@ class Part(Strategy):
     share: float | None = option(None, above=0, at_most=1, schedule=False)
     evals: int | None = option(None, at_least=1, integer=True, schedule=False, search=False)
     patience: int | None = option(None, at_least=1, integer=True, schedule=False, search=(3, 200))
+
+    def __matmul__(self, layer: Operator) -> Strategy:
+        return attrs.evolve(self, strategy=self.strategy @ layer)
 
     def population_size(self, dim: int) -> int | None:
         return self.population or self.strategy.population_size(dim)

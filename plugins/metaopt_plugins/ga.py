@@ -1,7 +1,7 @@
 import attrs
 import numpy as np
 
-from metaopt import Array, Brief, Numeric, Operator, Proposal, Run, Strategy, Trial, hookimpl, option
+from metaopt import Array, Brief, Indices, Numeric, Operator, Proposal, Run, Strategy, Trial, hookimpl, option
 from metaopt_plugins.shared.genetic import polynomial_mutation, sbx, tournaments
 from metaopt_plugins.shared.orders import MOVE_OPTIONS, OrderMoves, check_move, crossed, orders_in
 
@@ -45,15 +45,19 @@ class GA(Operator):
         children = polynomial_mutation(rng, box, children, pm, run.now(self.eta_m), bounded)
         if run.state.moves is not None:
             run.state.mothers = run.population[np.concatenate([winners[::2], winners[1::2]])[: len(x)]]
-            children[:, box.keys] = self._bred_orders(run, parents, pm)[:, box.keys]
+            children[:, box.keys] = run.state.keys = self._bred_orders(run, parents, pm)[:, box.keys]
         return Proposal(children, tied=False)
 
     @hookimpl
     def update(self, run: Run, trial: Trial) -> None:
-        if run.state.moves is not None:
-            gained = run.ranking.better(trial, run.state.mothers)
-            for row, way in run.state.ways.items():
-                run.state.moves.learn(way, float(gained[row]))
+        state = run.state
+        if state.moves is None:
+            return
+        places = _places(state.keys, trial.x[:, run.box.keys])
+        rows = np.array([row for row in state.ways if places[row] >= 0], int)
+        gained = run.ranking.better(trial[places[rows]], state.mothers[rows])
+        for row, has_gained in zip(rows.tolist(), gained.tolist(), strict=True):
+            state.moves.learn(state.ways[row], float(has_gained))
 
     def _bred_orders(self, run: Run, parents: Array, pm: float) -> Array:
         rng, box = run.rng, run.box
@@ -66,3 +70,11 @@ class GA(Operator):
             if mutates[row] or (pm and orders_in(box, child) in known)
         }
         return children
+
+
+def _places(bred: Array, evaluated: Array) -> Indices:
+    """Return the row of each child's keys among the evaluated ones, or -1 if a layer has dropped it."""
+    if np.array_equal(bred, evaluated):
+        return np.arange(len(bred))
+    rows = {keys.tobytes(): row for row, keys in enumerate(evaluated)}
+    return np.array([rows.get(keys.tobytes(), -1) for keys in bred])

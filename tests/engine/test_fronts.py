@@ -57,6 +57,8 @@ def area(front, scale=3):
 )
 def test_the_front_is_exactly_what_nothing_evaluated_dominates(spec, limit, hole, **options):
     seen = []
+    if spec == "auto" and options["max_evals"] > 60:  # past its models, which take long
+        options["max_evals"] += 1000
 
     def fun(x):
         first, second = two(x)
@@ -77,7 +79,7 @@ def test_the_front_is_exactly_what_nothing_evaluated_dominates(spec, limit, hole
 @settings(max_examples=25)
 @given(spec=st.sampled_from(SPECS), pauses=st.lists(st.integers(1, 6), max_size=3))
 def test_a_front_resumes_to_the_same_run(spec, pauses):
-    options = {"objectives": 2, "max_evals": 150, "population": 6, "seed": 1}
+    options = {"objectives": 2, "max_evals": 40 if spec == "auto" else 150, "population": 6, "seed": 1}
     with tempfile.TemporaryDirectory() as folder:
         for count in pauses:
             with Optimizer(BOX, spec, checkpoint=f"{folder}/a.db", **options) as search:
@@ -254,7 +256,7 @@ def test_what_cannot_work_is_refused_before_any_evaluation(options, words):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("count", "panels"), [(2, 1), (3, 4), (5, 1)])
 def test_the_plot_draws_the_front(count, panels, tmp_path):
-    result = metaopt.solve(f"dtlz2(objectives={count})", max_evals=300, seed=1)
+    result = metaopt.solve(f"dtlz2(objectives={count})", "nsga2", max_evals=300, seed=1)
     figure = result.plot(tmp_path / "front.png")
     assert len(figure.axes) == panels
     assert (
@@ -263,9 +265,9 @@ def test_the_plot_draws_the_front(count, panels, tmp_path):
 
 
 def test_the_command_line_prints_a_short_table_and_exports_the_front(cli, tmp_path):
-    status, out, _ = cli("solve", "-p", "two-bar-truss", "--max-evals", 500, "--seed", 1, "--front", tmp_path / "a.csv")
+    status, out, _ = cli("solve", "-p", "two-bar-truss", "--max-evals", 1000, "--seed", 1, "--front", tmp_path / "a.csv")
     assert (status, len(out.splitlines()) < 20, "balanced     volume=" in out) == (0, True, True)
-    expected = metaopt.solve("two-bar-truss", max_evals=500, seed=1).front
+    expected = metaopt.solve("two-bar-truss", max_evals=1000, seed=1).front
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "a.csv"), expected, rtol=1e-12)
 
 

@@ -61,6 +61,8 @@ def finished(spec, order, pause=0.0, **options):
     ),
 )
 def test_any_order_of_completion_and_any_pauses_give_the_same_run(spec, order, options):
+    if spec == "auto":  # its models at a small budget, or its islands at a larger one
+        options = options | {"max_evals": 48 if order % 3 else 600}
     with tempfile.TemporaryDirectory() as folder:
         assert finished(spec, order, 0.1, checkpoint=f"{folder}/a.db", **options) == finished(spec, 0, **options)
 

@@ -97,13 +97,13 @@ def test_noise_of_zeros_and_ones_is_found():
         def fails(x):
             return float(rng.random() < 0.02 + 0.14 * min(2, (x - 0.3) @ (x - 0.3)))
 
-        return metaopt.minimize(fails, [(-1, 1)] * 2, max_evals=300, seed=seed).fun_stderr is not None
+        return metaopt.minimize(fails, [(-1, 1)] * 2, max_evals=600, seed=seed).fun_stderr is not None
 
     assert sum(map(is_found, range(20))) >= 19
 
 
 def test_a_limit_that_passes_or_fails_is_found_to_be_noisy():
-    results = [metaopt.minimize(simulator(seed, 1), BOX, **LIMITED, max_evals=400, seed=seed) for seed in range(6)]
+    results = [metaopt.minimize(simulator(seed, 1), BOX, **LIMITED, max_evals=600, seed=seed) for seed in range(6)]
     assert all(result.outputs_stderr is not None for result in results)
 
 

@@ -70,3 +70,15 @@ def test_a_pending_point_loses_its_promise():
 @pytest.mark.parametrize("value", [1.0, math.nan])
 def test_a_plateau_gives_nothing_to_go_by(value):
     assert fitted(lambda x: value if x[0] > 1.2 or value == 1 else 1.0)[1] is False
+
+
+def test_no_pending_points_change_nothing():
+    surrogate, _ = fitted(np.sum)
+    before = surrogate.promise(AT)
+    surrogate.believe(AT[:0])
+    assert np.array_equal(surrogate.promise(AT), before)
+
+
+def test_it_refuses_to_predict_without_a_fit():
+    with pytest.raises(metaopt.UsageError, match="needs a fit"):
+        fitted(lambda x: math.nan)[0].promise(AT)

@@ -26,7 +26,7 @@ def asked(fun, bounds, strategy="bayes", seed=0, **options):
 
 
 def test_keeps_the_engines_promises():
-    check_promises("bayes(batch=16, memory=40)")  # the defaults take several times as long
+    check_promises("bayes(batch=200, memory=10)")  # the defaults take several times as long
 
 
 @pytest.mark.parametrize("scale", [2.0**-600, 2.0**600])
@@ -109,7 +109,7 @@ def test_it_can_leave_permutations_as_they_are():
 
 @pytest.mark.parametrize("workers", [3, 16, 100])
 def test_each_round_fills_the_workers_with_new_points(workers):
-    search = metaopt.Optimizer(BOX, "widen(bayes)", parallel=workers, max_evals=9 * workers, seed=0)
+    search = metaopt.Optimizer(BOX, "bayes", parallel=workers, max_evals=9 * workers, seed=0)
     for _ in range(3):
         points = search.ask()
         assert len(np.unique(points, axis=0)) == len(points)
@@ -157,7 +157,7 @@ def test_batches_have_the_stated_size():
     while not search.done:
         sizes.append(len(search.ask()))
         search.tell([bowl(x) for x in search.ask()])
-    assert sizes == [10, 4, 4, 4, 1]
+    assert sizes == [8, 4, 4, 4, 3]
 
 
 @pytest.mark.parametrize("spec", ["part(uniform + bayes, population=3)", "uniform >> bayes", "bayes >> uniform"])

@@ -100,3 +100,14 @@ def test_it_works_with_choices_conditions_and_noise():
 def test_a_search_from_one_point_is_refused():
     with pytest.raises(UsageError, match="'lbfgs' searches from one point"):
         metaopt.parse_strategy("lbfgs @ screen")
+
+
+def test_a_genetic_algorithm_still_learns_its_moves_on_a_permutation():
+    def length(order):
+        return np.abs(np.diff(order)).sum()
+
+    assert metaopt.minimize(length, metaopt.Permutation(range(8)), "ga @ screen", max_evals=300, seed=0).fun <= 11
+
+
+def test_it_goes_on_the_stage_of_a_recipe():
+    assert metaopt.parse_strategy("nsga2 @ screen").spec == "part(ga @ screen, population=100)"

@@ -49,3 +49,14 @@ def test_an_optimum_on_the_bounds_beside_a_region_that_fails():
 def test_a_huge_penalty_counts_as_a_failure(is_walled):
     result = minimize(lambda x: 1e30 if is_walled(x) else ((x - 1.3) ** 2).sum(), [(-5, 5)] * 4, max_evals=100, seed=0)
     assert result.fun < 1e-9
+
+
+def test_with_recall_its_first_step_goes_by_the_earlier_points():
+    def bowl(x):
+        return (x[0] - x[1]) ** 2 + ((x - 1.3) ** 2).sum()
+
+    def after(recall):
+        spec = f"part(random, share=0.9) >> trust_region(recall={recall})"
+        return minimize(bowl, [(-5, 5)] * 3, spec, max_evals=44, seed=0).fun
+
+    assert after(True) < 1e-6 < 0.1 < after(False)

@@ -3,7 +3,7 @@ import attrs
 from metaopt import Brief, Strategy
 from metaopt_plugins.auto.conditional import conditional
 from metaopt_plugins.auto.constrained import constrained
-from metaopt_plugins.auto.costly import is_modelled, with_models
+from metaopt_plugins.auto.costly import has_few_evaluations, with_models
 from metaopt_plugins.auto.discrete import discrete
 from metaopt_plugins.auto.noisy import noisy
 from metaopt_plugins.auto.plan import Plan
@@ -65,4 +65,4 @@ def _until_noise(plan: Plan, exact: Strategy, rough: Strategy) -> Strategy:
     """With few evaluations, a round of the workers is too precious for a repeat alone."""
     brief = plan.brief
     exact = Distinct(exact) if brief.integers or brief.keys else exact
-    return UntilNoise(exact, then=rough, overlap=brief.parallel > 1 and is_modelled(plan))
+    return UntilNoise(exact, then=rough, overlap=brief.parallel > 1 and has_few_evaluations(plan))

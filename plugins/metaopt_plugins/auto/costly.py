@@ -1,5 +1,7 @@
 """The composition for few evaluations: models find the region, a descent the last digits, and models go on."""
 
+import math
+
 import numpy as np
 
 from metaopt import Part, Strategy
@@ -19,34 +21,44 @@ _OPENING_STEPS = 6  # of `trust_region`, after its two points along each variabl
 _AFTER_OPENING = 4  # points of the design that follows
 _LEAST_STEPS, _LEAST_GRADIENTS = 5, 3  # for `trust_region` and `sqp` to be worth starting
 _SMALL_GAIN = 0.003  # of a typical point's gap, at which the models hand over to the descent
+# Points without a gain, after which they do so from an x0, which may need only a polish.
+_PATIENCE, _PATIENCE_UNDER_LIMITS = 14, 8
+_NEAR_X0 = 0.02  # of the ranges, for the descent's first steps
 _NEARLY_ALL = 0.999  # as a share; the last part gets what the others do not use
 
 
 def with_models(plan: Plan, usual: Strategy, is_noisy: bool = False) -> Strategy:
     """Return `usual` after as much search by models as the budget calls for."""
-    if not is_modelled(plan):
+    if not _is_modelled(plan):
         return usual
     brief, total = plan.brief, _modelled(plan)
+    can_descend = brief.objectives == 1 and brief.integers < brief.dim
     if brief.parallel > 1:
-        search = Bayes().widened(brief)
-    elif is_noisy or brief.objectives > 1 or brief.integers == brief.dim:
+        search = _in_rounds(plan, total, has_descent=can_descend and not brief.constrained and not is_noisy)
+    elif not can_descend or (is_noisy and (brief.constrained or not brief.has_x0)):
         search = _bayes(plan)
-    elif brief.constrained or brief.integers:
-        search = _around_sqp(plan, total)
+    elif brief.constrained or brief.integers or is_noisy:
+        search = _bayes_first(plan, total, is_noisy)
+    elif total < 2 * brief.dim + 3 and brief.earlier < brief.dim:  # too few points for a model, but not for slopes
+        return usual
     else:
-        search = _around_trust_region(plan, total)
+        search = _trust_region_first(plan, total)
     return search if total >= plan.evals else Part(search, share=_NEARLY_ALL, evals=total) >> Part(usual)
 
 
-def is_modelled(plan: Plan) -> bool:
+def has_few_evaluations(plan: Plan) -> bool:
+    """Return whether the budget is one that models would get a share of."""
+    return _modelled(plan) >= min(plan.evals, 2 * Bayes().population_size(plan.brief.dim))
+
+
+def _is_modelled(plan: Plan) -> bool:
     """Return whether models should lead. Slopes and residuals tell more, and open bounds give them no scale."""
     brief = plan.brief
     if brief.has_gradient or plan.can_fit or brief.wide or brief.keys or brief.has_curved_equality:
         return False
-    if _modelled(plan) < min(plan.evals, 2 * Bayes().population_size(brief.dim)):
-        return False
     is_plain = not brief.constrained and not brief.integers and brief.objectives == 1
-    return brief.dim <= (_MAX_REALS if is_plain and brief.earlier < 2 * brief.dim else MODEL_DIM)
+    most = _MAX_REALS if is_plain and brief.earlier < 2 * brief.dim else MODEL_DIM
+    return brief.dim <= most and has_few_evaluations(plan)
 
 
 def _modelled(plan: Plan) -> int:
@@ -57,8 +69,9 @@ def _modelled(plan: Plan) -> int:
 
 def _bayes(plan: Plan) -> Strategy:
     """Return `bayes`, with at most half of the budget for its first points. Those of a warm start count among them."""
-    usual = Bayes().population_size(plan.brief.dim)
-    size = max(min(usual - plan.brief.earlier, plan.evals // 2), 2)
+    brief = plan.brief
+    usual = Bayes().population_size(brief.dim)
+    size = max(min(usual - brief.earlier, plan.evals // (4 if brief.has_x0 else 2)), 2)
     return Bayes() if size == usual else Part(Bayes(), population=size)
 
 
@@ -68,31 +81,59 @@ def _before_descent(plan: Plan, line: tuple[tuple[int, ...], tuple[int, ...]]) -
     return round(np.interp(known, *line) * plan.evals / known)
 
 
-def _around_sqp(plan: Plan, total: int) -> Strategy:
-    """Return the search under constraints, or for a mix of real and discrete variables."""
+def _bayes_first(plan: Plan, total: int, is_noisy: bool) -> Strategy:
+    """Return the search under constraints, for a mix of real and discrete variables, or from an x0 under noise."""
     brief = plan.brief
     before = max(_before_descent(plan, _BEFORE_SQP), Bayes().population_size(brief.dim))
-    if total - before < _LEAST_GRADIENTS * (brief.dim + 3):
-        return _bayes(plan)
-    descent = SQP() if brief.constrained else TrustRegion(recall=True)
-    return _in_turn(_bayes(plan), descent, Bayes(), before / total)
+    if is_noisy or total - before < _LEAST_GRADIENTS * (brief.dim + 3):
+        before = total
+    descent = SQP() if brief.constrained else _polish(plan)
+    return _in_turn(plan, _bayes(plan), descent, Bayes(), before / total) or _bayes(plan)
 
 
-def _around_trust_region(plan: Plan, total: int) -> Strategy:
+def _trust_region_first(plan: Plan, total: int) -> Strategy:
     """Return the search for real variables. It opens with steps along each, which tell much for few evaluations."""
     dim = plan.brief.dim
     opening = 2 * dim + 1 + _OPENING_STEPS if plan.brief.earlier < dim else 0
-    if total < opening + _AFTER_OPENING:
-        return Part(TrustRegion(), share=_NEARLY_ALL) >> Bayes() if total >= 2 * dim + 3 else _bayes(plan)
+    left = total - opening
+    if left < _AFTER_OPENING:
+        return Part(TrustRegion(), share=_NEARLY_ALL) >> Bayes() if opening else _bayes(plan)
     before = min(_before_descent(plan, _BEFORE_DESCENT), _BEFORE_DESCENT_PER_DIM * dim)
     before = max(before - opening, _AFTER_OPENING)
-    first, search = (Part(Bayes(tol=tol), population=_AFTER_OPENING) for tol in (_SMALL_GAIN, None))
-    if total - opening - before >= _LEAST_STEPS:
-        search = Part(_in_turn(first, TrustRegion(recall=True), search, before / (total - opening)))
+    share = before / left if left - before >= _LEAST_STEPS else 1
+    first, last = (Part(Bayes(tol=tol), population=_AFTER_OPENING) for tol in (_SMALL_GAIN, None))
+    turns = _in_turn(plan, first, _polish(plan), last, share)
+    search = last if turns is None else Part(turns)
     return Part(TrustRegion(), share=_NEARLY_ALL, evals=opening) >> search if opening else search
 
 
-def _in_turn(first: Strategy, descent: Strategy, last: Strategy, share: float) -> Strategy:
-    """Return the three in turn. The last gets only what the descent leaves when it converges."""
-    share = min(max(round(share, 2), 0.01), 0.98)
-    return Part(first, share=share) >> Part(descent, share=round(_NEARLY_ALL - share, 3)) >> last
+def _in_rounds(plan: Plan, total: int, has_descent: bool) -> Strategy:
+    """Return the search for several workers. Unlike `sqp`, `trust_region` can fill their rounds."""
+    brief, size = plan.brief, plan.brief.parallel
+    last = Bayes().widened(brief)
+    before = size * math.ceil(_before_descent(plan, _BEFORE_DESCENT) / size)
+    if not has_descent or total - before < _LEAST_STEPS * size:
+        return last
+    models = Bayes(tol=_SMALL_GAIN).widened(brief)
+    first = Part(models, share=0.99, evals=max(before, 2 * size), patience=_patience(plan))
+    return first >> Part(_polish(plan).widened(brief), share=0.009) >> Part(last, population=1)
+
+
+def _polish(plan: Plan) -> Strategy:
+    """Return the descent after the models. An x0 that they cannot beat is likely to be near a minimum."""
+    return TrustRegion(radius=_NEAR_X0, recall=True) if plan.brief.has_x0 else TrustRegion(recall=True)
+
+
+def _in_turn(plan: Plan, first: Strategy, descent: Strategy, last: Strategy, share: float) -> Strategy | None:
+    """Return the three in turn, or None if the first would get all. The last gets what the descent leaves."""
+    if share >= 1 and not plan.brief.has_x0:
+        return None
+    share = min(max(round(share, 2), 0.01), 0.99)
+    first = Part(first, share=share, patience=_patience(plan))
+    return first >> Part(descent, share=round(_NEARLY_ALL - share, 3)) >> last
+
+
+def _patience(plan: Plan) -> int | None:
+    """Return the rounds without a gain after which the models hand over."""
+    points = _PATIENCE_UNDER_LIMITS if plan.brief.constrained else _PATIENCE
+    return max(points // plan.brief.parallel, 3) if plan.brief.has_x0 else None

@@ -1,7 +1,7 @@
 import attrs
 import numpy as np
 
-from metaopt import Array, Brief, Operator, Part, Proposal, Run, Strategy, Trial, hookimpl, option
+from metaopt import Array, Brief, Operator, Proposal, Run, Strategy, Trial, hookimpl, option
 from metaopt_plugins.shared.designs import latin_hypercube
 from metaopt_plugins.shared.tried import Tried
 
@@ -18,10 +18,11 @@ class Bayes(Operator):
     gain in hypervolume, times its chance to be feasible. Points take turns: the most promising anywhere, among moves of
     the best point along few axes, and near the best point by models of its neighbours alone.
     The models hold up to `memory` of the run's evaluations, the best and the latest; a warm start makes room for 400.
-    `batch` points are proposed at a time; by default one, and one more for each 80 evaluations. Points that are still
-    out count as taken. It meets linear constraints, repeats no point, and converges when none is left. With `tol`, it
-    also converges when the expected gain is below that share of a typical point's gap to the best, or when the points
-    within that share lie along a slanted valley, where a descent does better.
+    `batch` points are proposed at a time; by default `parallel`, or else one, and one more for each 80 evaluations.
+    Points that are still out count as taken. It meets linear constraints on real variables, repeats no point, and
+    converges when none is left.
+    With `tol`, it also converges when the expected gain is below that share of a typical point's gap to the best, or
+    when the points within that share lie along a slanted valley, where a descent does better.
     With `orders=False`, permutations stay as they are.
     """
 
@@ -32,13 +33,16 @@ class Bayes(Operator):
     orders: bool = option(True, search=False)
 
     def population_size(self, dim: int) -> int:
-        return min(dim + 7, 20)
+        """Its first points fill whole batches."""
+        batch = self.batch or 1
+        return max(min(dim + 7, 20) // batch, 1) * batch
+
+    def resolve(self, brief: Brief) -> Strategy:
+        is_for_workers = self.batch is None and brief.parallel > 1 and not brief.is_child
+        return self.widened(brief) if is_for_workers else self
 
     def widened(self, brief: Brief) -> Strategy:
-        """Its first points fill whole rounds of the workers."""
-        batch = min(brief.parallel, _MAX_BATCH)
-        rounds = max(self.population_size(brief.dim) // batch, 1)
-        return Part(attrs.evolve(self, batch=batch), population=rounds * batch)
+        return attrs.evolve(self, batch=min(brief.parallel, _MAX_BATCH))
 
     @hookimpl
     def populate(self, run: Run, size: int) -> Array:

@@ -17,6 +17,7 @@ _MAX_BELIEVED = 64  # points of a batch that the models take into account for th
 _SHORTLIST = slice(1, 100, 4)  # of what a search has found
 _LATE = 0.85  # the progress from which it stays near the best point
 _LATE_UNDER_LIMITS = 0.8
+_FAILURES, _SHRINKING, _LEAST_REACH = 3, 0.8, 0.01  # for points near the only one that has not failed
 _VALLEY_EXTENT = 0.02  # in widths of the box
 _CAUTION = 0.5  # deviations that count against a recommended point
 
@@ -102,10 +103,16 @@ class Picker:
         return picked[:0]
 
     def _at_random(self, count: int) -> Array:
-        """Return untried points, first those that meet the linear constraints and keep the held coordinates."""
-        tried = self._memory.tried
-        x = tried.sample(max(2 * count, 10))
-        suited = tried.snap(allowed(self._run, np.where(self._held, self._run.best.x, x)))
+        """Return untried points, first those that meet the linear constraints and keep the held coordinates.
+
+        If all points but one have failed, those lie near it, and nearer with each failure.
+        """
+        run, tried, values = self._run, self._memory.tried, self._memory.points.values
+        x = wanted = tried.sample(max(2 * count, 10))
+        if (values < np.inf).sum() == 1 and len(values) > _FAILURES:
+            reach = max(_SHRINKING ** (len(values) - _FAILURES), _LEAST_REACH)
+            wanted = run.best.x + reach * (x - run.best.x)
+        suited = tried.snap(allowed(run, np.where(self._held, run.best.x, wanted)))
         return np.vstack([suited, x])
 
     def _next_move(self) -> Move:

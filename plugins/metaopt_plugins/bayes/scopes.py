@@ -34,12 +34,14 @@ class Scopes:
     def wide(self) -> Scope | None:
         """Return the whole space, or under conditions at times one branch of it."""
         run, memory = self._run, self._memory
-        everywhere = run, memory.tried, run.box.low, run.box.high, self._held
+        region = () if run.box.limits is run.box else self._grown_region()
+        low, high = region or (run.box.low, run.box.high)
+        everywhere = run, memory.tried, low, high, self._held
         if (focus := pick_focus(run, memory.points)) is not None:
             candidates = Candidates(*everywhere, focus)
             if len(candidates.anywhere()):
-                return self._scope((focus.parent, focus.case), focus.data, candidates)
-        scope = self._scope("whole", memory.points, Candidates(*everywhere))
+                return self._scope((focus.parent, focus.case), focus.data, candidates, *region)
+        scope = self._scope("whole", memory.points, Candidates(*everywhere), *region)
         return scope and scope._replace(is_whole=True)
 
     def local(self) -> Scope | None:
@@ -53,6 +55,15 @@ class Scopes:
         searched = max(offsets[nearest[: dim + 4]].max(), _LEAST_SEARCHED * modelled)
         candidates = Candidates(run, self._memory.tried, *self._around(best, searched), self._held)
         return self._scope("local", points[np.sort(nearest)], candidates, *self._around(best, modelled))
+
+    def _grown_region(self) -> tuple[Array, Array]:
+        """Return the corners of the user's region, with room around the best points, which may lead out of it."""
+        run, box, points = self._run, self._run.box, self._memory.points
+        best = points.x[run.population.order(points)[:_LEADERS]]
+        low, high = best.min(axis=0), best.max(axis=0)
+        room = (np.maximum(high, box.high) - np.minimum(low, box.low)) / 2
+        low, high = np.minimum(low - room, box.low), np.maximum(high + room, box.high)
+        return np.maximum(low, box.limits.low), np.minimum(high, box.limits.high)
 
     def _around(self, centre: Array, reach: float) -> tuple[Array, Array]:
         """Return the corners of a region that has all choices, and each integer's neighbours."""

@@ -4,23 +4,11 @@ import math
 
 import numpy as np
 
-from metaopt import Array, Box, Points
+from metaopt import Array, Box
 from metaopt_plugins.shared.probes import Probes
 
 EPSILON = float(np.finfo(float).eps)
 _WIDE = 1e-3
-_LATEST, _LEAST_SEEN = 30, 8  # values that are looked at for rounding, and how many must differ
-_DIGITS = range(3, 10)  # with fewer, values are counts or steps; with more, short differences still work
-
-
-def rounding_of(points: Points) -> float:
-    """Return the relative error of the latest values if they were printed with few digits, and else 0."""
-    latest = points.values[-_LATEST:]
-    values = set(latest[np.isfinite(latest)].tolist())
-    if len(values) < _LEAST_SEEN:
-        return 0.0
-    digits = max(len(np.format_float_scientific(abs(value)).partition("e")[0]) - 1 for value in values)
-    return 10.0**-digits if digits in _DIGITS else 0.0
 
 
 class Differences:
@@ -34,11 +22,6 @@ class Differences:
         self._box, self._coordinates = box, np.flatnonzero(~box.integer)
         self.step = _WIDE if is_noisy else 1e-8  # a share of each width
         self.central = self.wide = False
-
-    def allow_for(self, rounding: float) -> None:
-        """Take forward differences that are long enough for values with this relative error, if it is above 0."""
-        if rounding:
-            self.step, self.wide = math.sqrt(rounding), True
 
     def fit(self, level: float, curvature: float, noise: float = 0.0) -> None:
         """Take the step at which noise and the rounding of values near `level` cost as much as `curvature` does."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from metaopt import Array, Points, Proposal, Run, Trial
-from metaopt_plugins.shared.differences import Differences, rounding_of
+from metaopt_plugins.shared.differences import Differences
 from metaopt_plugins.shared.probes import Probes
 from metaopt_plugins.sqp.figures import Figures
 
@@ -18,9 +18,6 @@ class Slopes:
         self._run, self._integers = run, np.flatnonzero(run.box.integer)
         self._differences, self._tests = Differences(run.box), 0 if run.box.integer.all() else 2
         self.are_noise = False
-        if rounding := rounding_of(run.history):
-            self._differences.allow_for(rounding)
-            self._tests = 0
 
     def ask(self, at: Points) -> Proposal:
         run, x, limits = self._run, at.x[0], Figures(self._run, at)
