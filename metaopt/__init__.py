@@ -25,7 +25,7 @@ from metaopt.result import Result
 from metaopt.specs import make_problem, parse_strategy, several
 from metaopt.strategy.algebra import Brief, Operator, Part, Strategy
 from metaopt.strategy.child import Child
-from metaopt.strategy.composite import Composite, Course, Leg, LegReport
+from metaopt.strategy.composite import Composite, Course, Leg, LegReport, Verdict
 from metaopt.strategy.iteration import Iteration
 from metaopt.strategy.options import Numeric, Schedule, option
 from metaopt.strategy.population import Population
@@ -80,7 +80,7 @@ __all__ += ["Array", "Box", "Indices", "Mask", "Numeric", "Operator", "Populatio
 __all__ += ["Child", "Linears", "Outcomes", "PastPoints", "Point", "Points", "Proposal", "Ranking", "Score", "Trial"]
 __all__ += ["Surrogate"]
 # To write a composite, or a search around a search.
-__all__ += ["Composite", "Course", "Leg", "LegReport", "View", "several"]
+__all__ += ["Composite", "Course", "Leg", "LegReport", "Verdict", "View", "several"]
 __all__ += ["Context", "Request", "Search", "UntilNoisy", "WithRepeats", "WithoutRepeats", "Wrapper"]
 # To write a plugin of the run.
 __all__ += ["Archive", "Batch", "FrontArchive", "Iteration", "Objective", "Status", "Stop"]

@@ -74,7 +74,8 @@ def minimize(
     jac: a function that gives the gradient, or True if `fun` returns (value, gradient). Each costs one evaluation.
     seed: makes the run repeatable. Without one, one is drawn and reported in the result.
     population: the number of members, in place of the strategy's own.
-    max_evals, max_iters, max_time: the budget. Without any, 2,000 evaluations a variable.
+    max_evals, max_iters, max_time: the budget. Without any, at most 2,000 evaluations a variable, and `auto` stops
+        sooner where its restarts agree.
     target: stop once a feasible point is at least this good.
     stall: stop after this many iterations without a better point.
     constraints: functions `g(x) <= 0`, or SciPy's constraint objects and dicts. Equalities are met to
@@ -172,9 +173,7 @@ def _stated(fun: Any, bounds: Any, options: dict[str, Any], **fields: Any) -> tu
 
 
 def _with_defaults_of(problem: Problem, settings: Settings) -> Settings:
-    """Return the settings with the problem's own budget and word on noise, where they have none."""
-    if settings.max_evals is None and settings.max_iters is None and settings.max_time is None:
-        settings = attrs.evolve(settings, max_evals=problem.max_evals)
+    """Return the settings with the problem's own word on noise, if they have none."""
     if settings.noisy is None and problem.noisy is not None:
         settings = attrs.evolve(settings, noisy=problem.noisy)
     return settings

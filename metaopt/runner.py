@@ -13,7 +13,7 @@ import attrs
 from metaopt.assembly import build_engine
 from metaopt.dispatch import direct, manager
 from metaopt.engine.loop import Engine
-from metaopt.engine.stopping import MaxEvals, MaxTime, limit_rules
+from metaopt.engine.stopping import MaxEvals, MaxTime, Settled, limit_rules
 from metaopt.hookspecs import RunHooks
 from metaopt.problem.batch import Batch
 from metaopt.problem.compiled import compile_problem
@@ -172,6 +172,8 @@ class Runner:
         """Return the run's plugins. Later ones are asked first."""
         settings = self.settings
         plugins = limit_rules(self._budget, settings.target, settings.stall)
+        if settings.may_stop_early:
+            plugins.append(Settled())
         if self.problem.space.is_open.any():
             from metaopt.features.unbounded import Unbounded
 

@@ -73,7 +73,13 @@ class Settings:
 
     def budget(self, problem: CompiledProblem) -> Budget:
         """Return the checked budget, or the default one for this problem."""
-        return Budget(self.max_evals, self.max_iters, self.max_time).checked(EVALS_PER_DIM * problem.space.dim)
+        default = problem.statement.max_evals or EVALS_PER_DIM * problem.space.dim
+        return Budget(self.max_evals, self.max_iters, self.max_time).checked(default)
+
+    @property
+    def may_stop_early(self) -> bool:
+        """Whether a strategy may end the run once it has found the answer: no budget or target has been stated."""
+        return self.max_evals is None and self.max_iters is None and self.max_time is None and self.target is None
 
     def resolve(self, problem: CompiledProblem, budget: Budget, warm: Sized | None = None) -> Strategy:
         """Return the form that the strategy takes for this problem, budget and warm start."""
@@ -98,6 +104,7 @@ class Settings:
             has_curved_equality=problem.constraints.has_curved_equality,
             earlier=len(warm or ()),
             has_x0=space.x0 is not None,
+            may_stop_early=self.may_stop_early,
         )
         chosen = self.strategy.resolve(brief)
         return chosen if self.population is None else Part(chosen, population=self.population)

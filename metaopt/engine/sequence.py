@@ -78,6 +78,7 @@ class SequenceSearch(Search):
         course.front = None if front is None else front.objectives
         course.noisy = context.status.noisy
         leg = next_leg(self._composite, course)
+        context.status.verdict = course.verdict or context.status.verdict
         if leg is None:
             return self._last_stop
         self._leg_first = context.usage.spent

@@ -18,6 +18,7 @@ from metaopt.engine.selection import Selection
 from metaopt.engine.weights import Weights
 from metaopt.problem.batch import Batch
 from metaopt.problem.points import Outcomes, Point, Points, outputs_at
+from metaopt.strategy.composite import Verdict
 from metaopt.strategy.ranking import Ranking, Score
 from metaopt.strategy.status import Status
 
@@ -49,6 +50,7 @@ class RunStatus(Status):
         self.listeners: list[Listener] = []  # each hears of every batch that is recorded
         self.on_iteration: Callable[[Any], None] | None = None
         self.value_for_target: Callable[[], float] | None = None  # where the best value may be luck
+        self.verdict: Verdict | None = None  # the latest of any composite
 
         self.out: deque[Batch] = deque()  # oldest first
         self.spent = 0

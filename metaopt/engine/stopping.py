@@ -70,6 +70,17 @@ class Stall:
         return self.stop if status.nit - status.improved_at >= self.iterations else None
 
 
+class Settled:
+    """Stops a search once a composite has found that more is unlikely to pay."""
+
+    @hookimpl
+    def should_stop(self, status: RunStatus) -> Stop | None:
+        verdict = status.verdict
+        if verdict is None or status.noisy or not status.feasible or status.sign * status.fun < verdict.floor:
+            return None
+        return Stop("settled", f"more search is unlikely to pay, as {verdict.evidence} (give max_evals to go on)")
+
+
 def limit_rules(budget: Budget, target: float | None, stall: int | None) -> list[object]:
     """Return the plugins for the limits that are set. Of several that are met at once, the last is reported."""
     limits: list[tuple[Any, float | None]] = [

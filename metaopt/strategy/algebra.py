@@ -39,6 +39,7 @@ class Brief(NamedTuple):
     has_curved_equality: bool = False  # some equality is not known to be linear
     earlier: int = 0  # how many evaluated points a warm start brings
     has_x0: bool = False
+    may_stop_early: bool = False  # the user has stated no budget or target, so `max_evals` is only a ceiling
 
 
 @attrs.frozen

@@ -44,6 +44,13 @@ class LegReport(NamedTuple):
     gave_up: bool = False  # the stages of its last part found that they do not suit the problem
 
 
+class Verdict(NamedTuple):
+    """A composite's finding that more search is unlikely to pay."""
+
+    floor: float  # it holds unless the run has a value below this, with the minimising sign
+    evidence: str  # for the result's message
+
+
 @attrs.define
 class Course:
     """What a composite sees when it picks its next leg."""
@@ -64,6 +71,7 @@ class Course:
     record: Point | None = None  # the best point of the run so far
     front: Array | None = None  # with several objectives, those of the run's front so far, with the minimising sign
     state: SimpleNamespace = attrs.Factory(SimpleNamespace)
+    verdict: Verdict | None = None  # set it to end a run that has no stated budget
 
     @property
     def dim(self) -> int:

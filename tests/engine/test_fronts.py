@@ -265,7 +265,8 @@ def test_the_plot_draws_the_front(count, panels, tmp_path):
 
 
 def test_the_command_line_prints_a_short_table_and_exports_the_front(cli, tmp_path):
-    status, out, _ = cli("solve", "-p", "two-bar-truss", "--max-evals", 1000, "--seed", 1, "--front", tmp_path / "a.csv")
+    options = "--max-evals", 1000, "--seed", 1, "--front", tmp_path / "a.csv"
+    status, out, _ = cli("solve", "-p", "two-bar-truss", *options)
     assert (status, len(out.splitlines()) < 20, "balanced     volume=" in out) == (0, True, True)
     expected = metaopt.solve("two-bar-truss", max_evals=1000, seed=1).front
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "a.csv"), expected, rtol=1e-12)

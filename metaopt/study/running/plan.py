@@ -213,7 +213,7 @@ def make_plan(
 
 def form_of(strategy: Strategy, problem: CompiledProblem, budget: Budget) -> Strategy:
     """Return the form that a strategy takes in any run of a study on this problem."""
-    return Settings(strategy=strategy, noisy=bool(problem.statement.noisy)).resolve(problem, budget)
+    return Settings(strategy=strategy, noisy=bool(problem.statement.noisy), **budget._asdict()).resolve(problem, budget)
 
 
 def _check_external_optimizers(

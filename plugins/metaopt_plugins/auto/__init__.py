@@ -8,6 +8,7 @@ from metaopt_plugins.auto.discrete import discrete
 from metaopt_plugins.auto.noisy import noisy
 from metaopt_plugins.auto.plan import Plan
 from metaopt_plugins.auto.real import fit, real
+from metaopt_plugins.auto.settling import settling
 from metaopt_plugins.distinct import Distinct
 from metaopt_plugins.until_noise import UntilNoise
 
@@ -24,6 +25,7 @@ class Auto(Strategy):
     `levenberg_marquardt` in a fit, and `flips` on discrete variables. It finds out whether the objective is noisy, and
     then changes to another composition. With `parallel` above 1 it fills the workers with larger batches, and with
     other searches on `islands`. The result's `strategy` shows what it chose.
+    With no stated budget it stops once its restarts agree.
     Permutations go to `anneal`, which learns its moves, with descents in between for real variables beside them.
     With more evaluations, several objectives get descents to weighted goals, and then a growing population.
     """
@@ -48,6 +50,7 @@ class Auto(Strategy):
             exact = with_models(plan, exact)
         if brief.size >= evals:  # models never repeat a point
             rough = with_models(plan, rough, is_noisy=True)
+        exact = settling(plan, exact)
         if brief.is_child:
             return (rough if brief.noisy else exact).resolve(brief)
         return _until_noise(plan, exact, rough).resolve(brief)

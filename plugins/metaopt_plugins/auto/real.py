@@ -11,6 +11,7 @@ from metaopt_plugins.trust_region import TrustRegion
 from metaopt_plugins.uniform import Uniform
 
 _MODELLED_EVALS = 400
+_TO_SETTLE = 600  # evaluations for each variable, at most
 
 
 def real(plan: Plan) -> Strategy:
@@ -25,8 +26,13 @@ def real(plan: Plan) -> Strategy:
     if not has_gradient and 2 * dim + 3 <= evals <= most:
         first = Part(TrustRegion(), share=0.98) >> Part(Coordinate(), share=0.01)
         return first >> Restart(TrustRegion(), patience=None, inherit=False)
-    first = Part(LBFGS(), share=0.9, evals=cap) >> Part(Coordinate(), share=0.05) >> Part(plan.nearby(), share=0.04)
-    return first >> plan.restarts(LBFGS())
+    first = Part(LBFGS(), share=0.9, evals=cap) >> Part(Coordinate(), share=0.05)
+    if (
+        plan.brief.may_stop_early and not plan.brief.is_child
+    ):  # if a few more descents all agree, the rest can be spared
+        descents = Restart(LBFGS(), patience=None, inherit=False, unanimous=True)
+        first >>= Part(descents, share=0.005, evals=_TO_SETTLE * dim)
+    return first >> Part(plan.nearby(), share=0.04) >> plan.restarts(LBFGS())
 
 
 def _wide(plan: Plan, cap: int | None) -> Strategy:

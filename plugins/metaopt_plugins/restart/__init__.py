@@ -1,6 +1,7 @@
 import attrs
 
 from metaopt import Composite, Course, Leg, LegReport, Strategy, option, parse_strategy
+from metaopt_plugins.restart.agreement import Agreement
 
 _MAX_GROWTH = 512.0
 _MAX_NUMBERS = 1_000_000  # in a population that has grown
@@ -22,6 +23,10 @@ class Restart(Composite):
     `local` is a second strategy, which runs in between as in BIPOP-CMA-ES: with at most half that growth, and its
     first step shrunk by a random factor of up to 100. It gets `local_share` of the evaluations, or
     `winning_share` while it has found the better point.
+
+    With `settle`, runs that end within that share of each variable's size count as finding one minimum. Once enough
+    of them have found the best one, and few others, it ends a run that has no stated budget. With `unanimous`, it
+    makes no more runs once one has missed the best point.
     """
 
     strategy: Strategy = attrs.field(converter=parse_strategy)
@@ -31,6 +36,8 @@ class Restart(Composite):
     local: Strategy | None = attrs.field(default=None, converter=_optional_strategy)
     local_share: float = option(0.5, above=0, below=1, schedule=False, search=(0.05, 0.9))
     winning_share: float | None = option(None, above=0, below=1, schedule=False, search=(0.3, 0.95))
+    settle: float | None = option(None, above=0, below=1, schedule=False, search=False)
+    unanimous: bool = option(False, search=False)
 
     def next_leg(self, course: Course) -> Leg | None:
         state, last = course.state, course.last
@@ -38,7 +45,12 @@ class Restart(Composite):
             state.growth, state.credit, state.is_local = 1.0, 0.0, False
             state.best = state.local_best = course.ranking.score(None)
             state.trust = [0, 0]  # in the main and in the local strategy
+            state.agreement = Agreement(course, self.settle) if self.settle else None
             return Leg(self.strategy, inherit=self.inherit, patience=self.patience)
+        if state.agreement is not None:
+            course.verdict = state.agreement.after(last, course.record)
+            if self.unanimous and not state.agreement.are_all_at(course.record):
+                return None
         score = course.ranking.score(last.best)
         state.trust[state.is_local] += -1 if last.gave_up else 1
         if state.trust[0] < 0:
