@@ -77,14 +77,16 @@ def wraps(impl: pluggy.HookImpl) -> bool:
 
 
 def direct(hook: pluggy.HookCaller) -> Callable[..., Any]:
-    """Return a first-result hook as a function of its arguments in order, for a manager that will not change.
+    """Return a hook as a function of its arguments in order, for a manager that will not change.
 
-    The implementations are called in pluggy's order. Only wrappers need pluggy's own, slower, call loop.
+    The implementations are called in pluggy's order. Only wrappers, and several whose results all count, need pluggy's
+    own, slower, call loop.
     """
     assert hook.spec is not None
     names = hook.spec.argnames
     impls = hook.get_hookimpls()[::-1]
-    if any(wraps(impl) or impl.kwargnames for impl in impls):
+    calls_several = len(impls) > 1 and not hook.spec.opts["firstresult"]
+    if calls_several or any(wraps(impl) or impl.kwargnames for impl in impls):
         return lambda *arguments: hook(**dict(zip(names, arguments, strict=True)))
     functions = [_taking_all(impl, names) for impl in impls]
     if len(functions) == 1:

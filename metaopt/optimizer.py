@@ -2,8 +2,8 @@
 
 import inspect
 import math
-from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 import attrs
@@ -23,6 +23,7 @@ from metaopt.settings import SETTING_NAMES, Settings
 from metaopt.strategy.algebra import Strategy
 
 Place = tuple[Batch, int]  # a row of a batch
+Key = tuple[float, ...]  # the numbers of a point
 
 
 class Optimizer:
@@ -62,6 +63,7 @@ class Optimizer:
         )
         self._runner = Runner(problem, with_seed(Settings(strategy=strategy, **settings)))
         self._problem = self._runner.problem
+        self._rows_by_key: weakref.WeakKeyDictionary[Batch, dict[Key, list[int]]] = weakref.WeakKeyDictionary()
         try:
             self._runner.start(objective)
             self._runner.advance()
@@ -133,10 +135,31 @@ class Optimizer:
     def _pending(self) -> list[Place]:
         return [(batch, row) for batch in self._runner.pending for row in batch.pending.tolist()]
 
+    def _match(self, points: Any) -> list[Place]:
+        """Return the place of each of these points among the pending ones."""
+        if isinstance(points, Mapping) or not isinstance(points, Iterable):
+            raise UsageError(f"points must be a list of points from ask(), got {shorten(points)}")
+        places: dict[Place, None] = {}
+        for point in points:
+            key = tuple(self._problem.space.row(point, "each of points").tolist())
+            place = next((place for place in self._pending_at(key) if place not in places), None)
+            if place is None:
+                raise UsageError(f"{shorten(point)} is not pending: give points exactly as ask() did, once each")
+            places[place] = None
+        return list(places)
+
+    def _pending_at(self, key: Key) -> Iterator[Place]:
+        """Yield the pending places of one point, oldest first."""
+        for batch in self._runner.pending:
+            if batch not in self._rows_by_key:
+                self._rows_by_key[batch] = _rows_by_key(batch, self._problem.space)
+            told = batch.told
+            yield from ((batch, row) for row in self._rows_by_key[batch].get(key, ()) if not told[row])
+
     def _record(self, values: Any, points: Any, constraints: Any, gradients: Any) -> None:
         """Read all that `tell` was given, and only then tell the batches."""
         outcomes, good = read_values(values, self._problem.goals, "tell")
-        places = self._pending() if points is None else _match(self._pending(), self._problem.space, points)
+        places = self._pending() if points is None else self._match(points)
         if len(outcomes) != len(places):
             hint = "; to tell only some, name them with points=" if points is None else ""
             raise UsageError(f"tell needs {len(places)} values, one for each point, got {len(outcomes)}{hint}")
@@ -198,18 +221,12 @@ def _for_batch(outcomes: Outcomes, batch: Batch) -> Outcomes:
     return Outcomes(outcomes.values, outcomes.violations, details)
 
 
-def _match(pending: list[Place], space: Space, points: Any) -> list[Place]:
-    """Return the place of each of these points among the pending ones."""
-    if isinstance(points, Mapping) or not isinstance(points, Iterable):
-        raise UsageError(f"points must be a list of points from ask(), got {shorten(points)}")
-    by_numbers: dict[tuple[float, ...], deque[Place]] = defaultdict(deque)
-    for batch, row in pending:
-        # The round trip makes equal options of a Choice match each other.
-        by_numbers[tuple(space.row(space.present(batch.points[row]), "a point").tolist())].append((batch, row))
-    places = []
-    for point in points:
-        equal = by_numbers[tuple(space.row(point, "each of points").tolist())]
-        if not equal:
-            raise UsageError(f"{shorten(point)} is not pending: give points exactly as ask() did, once each")
-        places.append(equal.popleft())
-    return places
+def _rows_by_key(batch: Batch, space: Space) -> dict[Key, list[int]]:
+    """Return the pending rows of a batch by their points."""
+    rows: dict[Key, list[int]] = {}
+    for row in batch.pending.tolist():
+        numbers = batch.points[row]
+        if not space.is_array:  # the round trip makes equal options of a Choice match each other
+            numbers = space.row(space.present(numbers), "a point")
+        rows.setdefault(tuple(numbers.tolist()), []).append(row)
+    return rows

@@ -65,7 +65,7 @@ class Hooks:
         self._propose = direct(hook.propose)
         is_default = len(update.get_hookimpls()) == 1 and not self.inner
         self.update = None if is_default else direct(update)  # None if all that it would do is to place the points
-        self.end_iteration = hook.end_iteration
+        self.end_iteration = direct(hook.end_iteration)
         # A step may overflow, and the repair deals with it. NumPy keeps this setting in a context variable,
         # and entering a ready context is far cheaper than `errstate`.
         with np.errstate(all="ignore"):

@@ -116,8 +116,9 @@ class Engine:
         """Return recorded points in the search's coordinates, with the violations and slopes that it goes by."""
         details = points.details
         if request.gradients:
-            signed = {**details, "gradients": self.status.sign * details["gradients"]}
-            details = with_slopes(signed, self._space.slopes(points.x), self._space.free)
+            details = {**details, "gradients": self.status.sign * details["gradients"]}
+            if not self._space.is_identity:
+                details = with_slopes(details, self._space.slopes(points.x), self._space.free)
         return Points(request.x, points.values, self.status.weighed(points).violations, details)
 
     def _end_search(self, stop: Stop, has_ended: bool) -> None:

@@ -61,7 +61,7 @@ class StageLoop(Search):
             return
         self._turn = 0
         for stage in self._closers:
-            stage.hooks.end_iteration(run=stage.run)
+            stage.hooks.end_iteration(stage.run)
         self.iterations += 1
         converged = True
         for stage in self.proposers:

@@ -1,5 +1,7 @@
 """The default evaluator: call the objective in this process."""
 
+import time
+
 import numpy as np
 
 from metaopt.evaluation.failures import blame, describe, is_skippable
@@ -10,6 +12,7 @@ from metaopt.problem.objective import Objective
 from metaopt.toolkit.arrays import Indices
 
 _FLOATS = (float, np.float64)
+_UNTOLD_SECONDS = 1e-3  # of finished evaluations that a listener, such as a journal, may not have heard of
 
 
 def unsquared(rows: Indices, batch: Batch) -> list[Indices]:
@@ -33,7 +36,7 @@ class Serial:
         is_whole = batch.waiting == batch.values.size and not batch.withheld
         wants_values = is_whole and objective.plain and not batch.with_gradients
         if not objective.vectorized:
-            if wants_values and not (batch.listener or batch.time_is_up):
+            if wants_values and not batch.time_is_up:
                 self._loop(objective, batch)
             else:
                 self._one_by_one(objective, batch, batch.pending)
@@ -82,10 +85,11 @@ class Serial:
                 break
 
     def _loop(self, objective: Objective, batch: Batch) -> None:
-        """Do as `_one_by_one` does, for a plain objective where nothing has to happen between two calls."""
+        """Do as `_one_by_one` does, for a plain objective. A listener hears of very quick evaluations in groups."""
         fun, args = objective.fun, objective.args
         values = batch.values
-        done = 0
+        done = told = 0
+        due = batch.listener and time.perf_counter() + _UNTOLD_SECONDS
         try:
             for x in batch.points.copy():
                 try:
@@ -94,6 +98,9 @@ class Serial:
                 except BaseException as error:
                     self._recover(error, objective, batch, np.array([done]))
                 done += 1
+                if due and done < values.size and time.perf_counter() > due:
+                    batch.tell(slice(told, done), values[told:done])
+                    told, due = done, time.perf_counter() + _UNTOLD_SECONDS
         except BaseException:
             batch.tell(slice(done), values[:done])
             raise

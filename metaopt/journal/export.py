@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,16 +13,17 @@ from metaopt.engine.history import History
 from metaopt.journal.facts import legend_of
 from metaopt.journal.store import Reader, StoredBatch
 from metaopt.problem.legend import Legend
-from metaopt.problem.points import outputs_in
+from metaopt.problem.points import Details, outputs_in
 from metaopt.toolkit import spreadsheet_cell
 
 
-def history_of(reader: Reader) -> History:
-    """Return all of a journal's evaluations."""
+def history_of(reader: Reader, select: Callable[[Details], Details] = dict) -> History:
+    """Return all of a journal's evaluations, with the details that `select` keeps."""
     history = History(reader.dim, capped=False)
     history.warm = reader.warm_start()
     for batch, _, _ in reader.entries():
         if batch.has_outcomes:
+            batch.details = select(batch.details)
             history.add(batch, *batch.evaluated())
     return history
 

@@ -89,17 +89,19 @@ def put_batch(batch: Batch, state: RunState) -> Statement:
 
 def put_outcomes(batch: Batch, rows: Indices, seconds: float) -> Statement:
     violations, gradients = batch.violations, batch.details.get("gradients")
+    tables = {name: table for name, table in batch.details.items() if name != "gradients"}
+    values = batch.values[rows].tolist()
     return "INSERT OR REPLACE INTO evaluations VALUES (?, ?, ?, ?, ?, ?, ?)", [
         (
             batch.first + row,
-            batch.values.item(row),
+            value,
             None if violations is None else float(np.fmin(violations[row], math.inf)),
             batch.errors.get(row),
             seconds,
             None if gradients is None else _blob(gradients[row]),
-            _details_blob({name: table[row] for name, table in batch.details.items() if name != "gradients"}),
+            _details_blob({name: table[row] for name, table in tables.items()}) if tables else None,
         )
-        for row in rows.tolist()
+        for row, value in zip(rows.tolist(), values, strict=True)
     ]
 
 

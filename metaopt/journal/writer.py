@@ -90,12 +90,15 @@ class Writer:
                 if is_local(self.path):
                     self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
                 self._log_started = True
-            commands = [(sql, row) for sql, rows in statements for row in rows]
+            commands = [(sql, rows) for sql, rows in statements if rows]
             with self._connection:
-                if len(commands) > 1:  # one alone is a transaction already, and the usual case
+                if sum(len(rows) for _, rows in commands) > 1:  # one alone is a transaction already
                     self._connection.execute("BEGIN")
-                for sql, row in commands:
-                    self._connection.execute(sql, row)
+                for sql, rows in commands:
+                    if len(rows) == 1:
+                        self._connection.execute(sql, rows[0])
+                    else:
+                        self._connection.executemany(sql, rows)
         except sqlite3.Error as error:
             raise JournalError(
                 f"cannot write the journal {self.name}: {error}. What it holds is whole: "

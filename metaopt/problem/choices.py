@@ -18,6 +18,7 @@ from metaopt.toolkit.arrays import Array
 
 MAX_OPTIONS = 1_000_000
 _MAX_NESTING = 6
+_PLAIN = {str, int, float}
 _CONTAINERS = (dict, list, tuple, set, frozenset)
 
 
@@ -111,7 +112,17 @@ class Choice(Variable):
     def value(self, number: float) -> Any:
         return self.options[int(number)]
 
+    @functools.cached_property
+    def _plain_positions(self) -> dict[Any, int]:
+        """The first position of each option, if all are texts or numbers."""
+        if not set(map(type, self.options)) <= _PLAIN:
+            return {}
+        return dict(zip(reversed(self.options), range(self.high, -1, -1), strict=True))
+
     def number(self, value: Any) -> float:
+        position = self._plain_positions.get(value) if type(value) in _PLAIN else None
+        if position is not None and type(self.options[position]) is type(value):
+            return position
         # Identity first, since 1 == True.
         for is_same in (operator.is_, _equal):
             for position, option in enumerate(self.options):

@@ -15,6 +15,16 @@ from metaopt.toolkit import check_number
 from metaopt.toolkit.arrays import Array, Mask
 
 EQUALITY_TOLERANCE = 1e-4
+_NONE = np.empty(0)
+
+
+class _Side(NamedTuple):
+    """The upper or the lower limits of a constraint, or its equalities."""
+
+    limits: Array
+    is_lower: bool
+    is_equality: bool
+    used: Mask | slice  # a single limit may stand for many values
 
 
 class Constraint(NamedTuple):
@@ -49,6 +59,7 @@ class Constraints:
             raise UsageError(f"limits must be a dict such as {{'stress': (None, 250)}}, got {shorten(limits)}")
         self.items += [self._read_limit(name, ends) for name, ends in (limits or {}).items()]
         self._linear_first = sorted(self.items, key=lambda item: item.fun is not _matrix_product)
+        self._sides = [_sides_of(item) for item in self._linear_first]
 
     def __bool__(self) -> bool:
         return bool(self.items)
@@ -62,17 +73,17 @@ class Constraints:
         Those of linear constraints come first in each list. `given` stands for what all constraints would return.
         """
         violation = 0.0
-        inequalities = [np.empty(0)]
-        equalities = [np.empty(0)]
+        inequalities = [_NONE]
+        equalities = [_NONE]
         stated = None if given is None else self._split_given(given)
-        for item in self._linear_first:
+        for item, sides in zip(self._linear_first, self._sides, strict=True):
             returned = self._evaluate(item, row, outputs) if stated is None else stated[id(item)]
             values = _checked_values(item, returned)
-            violation += excess(values, item.low, item.high)
-            is_inequality = np.isnan(item.equal_to)
-            inequalities += _signed_distances(values, item.high, sign=1, used=np.isfinite(item.high) & is_inequality)
-            inequalities += _signed_distances(values, item.low, sign=-1, used=np.isfinite(item.low) & is_inequality)
-            equalities += _signed_distances(values, item.equal_to, sign=1, used=np.isfinite(item.equal_to))
+            with np.errstate(invalid="ignore", over="ignore"):
+                violation += _excess(values, item.low, item.high)
+                for limits, is_lower, is_equality, used in sides:
+                    signed = -(values - limits) if is_lower else values - limits
+                    (equalities if is_equality else inequalities).append(signed[used])
         return violation, np.concatenate(inequalities), np.concatenate(equalities)
 
     @property
@@ -189,8 +200,15 @@ class Constraints:
 def excess(values: Array, low: Array | float, high: Array | float) -> float:
     """How far the values lie outside [low, high] in all; infinite for NaN."""
     with np.errstate(invalid="ignore", over="ignore"):
-        distance = np.fmin(np.fmax(low - values, values - high), math.inf)
-        return float(np.where((values >= low) & (values <= high), 0.0, distance).sum())
+        return _excess(values, low, high)
+
+
+def _excess(values: Array, low: Array | float, high: Array | float) -> float:
+    is_met = (values >= low) & (values <= high)
+    if np.count_nonzero(is_met) == values.size:
+        return 0.0
+    distance = np.fmin(np.fmax(low - values, values - high), math.inf)
+    return float(np.where(is_met, 0.0, distance).sum())
 
 
 def _one_or_several(constraints: Any) -> Iterable[Any]:
@@ -213,13 +231,18 @@ def _checked_values(item: Constraint, returned: Any) -> Array:
     return values
 
 
-def _signed_distances(values: Array, limits: Array, sign: int, used: Mask) -> list[Array]:
-    """Return `sign * (values - limits)` for the limits that are `used`, as a list of one array or of none."""
-    if not used.any():
-        return []
-    with np.errstate(over="ignore"):
-        signed = sign * (values - limits)
-    return [signed if used.all() else signed[used]]  # a single limit may stand for many values
+def _sides_of(item: Constraint) -> list[_Side]:
+    """Return the sides on which a constraint has a limit."""
+    sides = []
+    for limits, is_lower, is_equality in (
+        (item.high, False, False),
+        (item.low, True, False),
+        (item.equal_to, False, True),
+    ):
+        used = np.isfinite(limits) & (np.isfinite(item.equal_to) == is_equality)
+        if used.any():
+            sides.append(_Side(limits, is_lower, is_equality, slice(None) if used.all() else used))
+    return sides
 
 
 def _matrix_product(x: Array, matrix: Any) -> Any:

@@ -205,10 +205,19 @@ def measure_row(constraints: Constraints, row: Array, outcomes: Outcomes, at: in
 
 def add_constraints(outcomes: Outcomes, measured: list[tuple[float, Array, Array]]) -> None:
     """Add to the outcomes what `Constraints.measure` gave for each row."""
+    if len(measured) == len(outcomes) == 1:  # the usual case, which needs no table to be filled
+        [(violation, inequalities, equalities)] = measured
+        outcomes.violations = np.array([violation], float)
+        outcomes.details = {**outcomes.details, **_as_details(inequalities, equalities)}
+        return
     for row, (violation, inequalities, equalities) in enumerate(measured):
-        figures = {"inequalities": inequalities, "equalities": equalities}
-        details = {name: values[None] for name, values in figures.items() if len(values)}
+        details = _as_details(inequalities, equalities)
         outcomes.put(slice(row, row + 1), Outcomes(outcomes.values[row], np.array(violation), details))
+
+
+def _as_details(inequalities: Array, equalities: Array) -> dict[str, Array]:
+    figures = {"inequalities": inequalities, "equalities": equalities}
+    return {name: values[None] for name, values in figures.items() if len(values)}
 
 
 def _fit_outcomes(rows: Array, parts: list[Array], slopes: list[Array]) -> Outcomes:

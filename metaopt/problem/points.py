@@ -139,6 +139,9 @@ class Points(Outcomes):
     @staticmethod
     def join(groups: Sequence[Points | Point]) -> Points:
         """Return a copy of all these points as one group."""
+        if len(groups) == 1 and isinstance(point := groups[0], Point):  # a local search does this at each step
+            details = {name: table[None].copy() for name, table in point.details.items()}
+            return Points(point.x[None].copy(), np.array([point.value]), np.array([point.violation]), details)
         values, violations = zip(*map(scores, groups), strict=True)
         joined = Points(np.vstack([group.x for group in groups]), np.hstack(values), np.hstack(violations))
         first = 0

@@ -163,7 +163,7 @@ class Space:
         """Return search coordinates as rows within the bounds. The result may be `x` itself."""
         if self.is_identity:
             return x
-        coordinates = np.tile(self._lowest, (len(x), 1))  # of the fixed columns too
+        coordinates = self._lowest[None].repeat(len(x), axis=0)  # of the fixed columns too
         coordinates[:, self.free] = x
         rows = coordinates.copy()
         for variable, at in self._transformed:
@@ -171,7 +171,7 @@ class Space:
         if self.x0 is not None:  # it must come out exactly, whatever the rounding of its coordinates
             is_x0 = coordinates == self._transform(self.x0, "encode")
             np.copyto(rows, self.x0, where=is_x0 & ~self.keyed)
-        np.clip(rows, self.low, self.high, out=rows)
+        np.minimum(np.maximum(rows, self.low, out=rows), self.high, out=rows)
         return rows if self.conditions is None else np.where(self.conditions.active(rows), rows, self.resting)
 
     def slopes(self, rows: Array) -> Array:

@@ -25,6 +25,7 @@ class NelderMead(LocalSearch):
         # From the whole number that the objective saw, an edge of 1 is sure to reach the next.
         point = point._replace(x=np.where(box.integer, np.rint(point.x).clip(box.low + 0.5, box.high - 0.5), point.x))
         state.origin, state.simplex, state.move = point, Points.join([point]), "build"
+        state.least_edges = np.where(box.integer, 1e-3, self.tol * box.width)
 
     def can_leave(self, run: Run) -> bool:
         return False  # a better point joins the simplex instead
@@ -46,7 +47,7 @@ class NelderMead(LocalSearch):
             points = x[0] + (1 - 1 / n) * (x[1:] - x[0])
         else:
             t = {"reflect": 1, "expand": 1 + 2 / n, "outside": 0.75 - 0.5 / n, "inside": 0.5 / n - 0.75}[state.move]
-            centroid = x[:-1].mean(axis=0, keepdims=True)
+            centroid = x[:-1].sum(axis=0, keepdims=True) / (len(x) - 1)
             points = centroid + t * (centroid - x[-1])
         return Proposal(points, tied=False, keep="never")
 
@@ -83,9 +84,9 @@ class NelderMead(LocalSearch):
         state.known = run.best
 
     def _has_collapsed(self, run: Run) -> bool:
-        simplex, box = run.state.simplex, run.box
+        simplex = run.state.simplex
         if run.ranking.score(simplex.point(0)) == run.ranking.score(simplex.point(-1)):
             return True
         x = simplex.x
-        limit = np.maximum(np.where(box.integer, 1e-3, self.tol * box.width), 4 * np.spacing(np.abs(x[0])))
+        limit = np.maximum(run.state.least_edges, 4 * np.spacing(np.abs(x[0])))
         return bool((np.abs(x[-1] - x[0]) <= limit).all() and (np.abs(x - x[0]) <= limit).all())

@@ -282,3 +282,16 @@ def test_a_copy_of_the_main_file_alone_catches_up_while_the_run_waits(tmp_path):
         while copied_count() != 50 and time.monotonic() < deadline:
             time.sleep(0.1)
         assert copied_count() == 50
+
+
+def test_a_slow_evaluation_is_on_record_before_the_next_begins(tmp_path):
+    stored = []
+
+    def slow(x):
+        with contextlib.closing(Reader(tmp_path / "run.db")) as reader:
+            stored.append(reader.count())
+        time.sleep(0.002)
+        return x @ x
+
+    metaopt.minimize(slow, [(-1, 1)] * 2, "de", population=10, max_evals=25, seed=0, checkpoint=tmp_path / "run.db")
+    assert stored == list(range(25))

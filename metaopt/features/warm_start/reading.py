@@ -1,6 +1,7 @@
 """Reading earlier evaluations: from a journal, a result, a table, or points with their values."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.engine.history import History
+from metaopt.engine.history import MAX_NUMBERS, History
 from metaopt.errors import UsageError, shorten
 from metaopt.features.warm_start.tables import read_table
 from metaopt.journal.export import history_of
@@ -19,7 +20,7 @@ from metaopt.journal.store import Reader
 from metaopt.problem.choices import Choice
 from metaopt.problem.compiled import CompiledProblem
 from metaopt.problem.legend import Legend
-from metaopt.problem.points import Outcomes
+from metaopt.problem.points import Details, Outcomes
 from metaopt.problem.space import Space, listed_points
 from metaopt.problem.told import read_inequalities, read_values
 from metaopt.result import Result
@@ -61,9 +62,11 @@ def _from_journal(path: Path, space: Space, checkpoint: Any) -> Source:
     with contextlib.closing(Reader(path)) as reader:
         if not reader.facts:
             raise UsageError(f"warm_start needs a journal, and there is none at {str(path)!r}")
-        _check_count(reader.count())
+        count = reader.count()
+        _check_count(count)
         legend = _with_options(legend_of(reader.facts), space)
-        return _from_run(EvaluationTable(legend, history_of(reader), reader.facts.get("limits")), space)
+        history = history_of(reader, functools.partial(_affordable, count=count))
+        return _from_run(EvaluationTable(legend, history, reader.facts.get("limits")), space)
 
 
 def _from_lists(given: Any, problem: CompiledProblem) -> Source:
@@ -102,13 +105,21 @@ def _from_frame(frame: Any, problem: CompiledProblem) -> Source:
 def _from_run(table: EvaluationTable, space: Space, is_partial: bool = False) -> Source:
     """Read a run's evaluations, those of its own warm start, and a best point that its history lacks."""
     whole = History(table.history.dim, capped=False)
-    whole.pages = list(table.history.pages)
+    count = table.history.count + len(table.history.warm or ())
+    whole.pages = [(*page[:4], _affordable(page[4], count), page[5]) for page in table.history.pages]
     for batch in (table.history.warm, table.best if is_partial else None):
         if batch is not None:
-            whole.add(batch, batch.points, batch)
+            whole.add(batch, batch.points, Outcomes(batch.values, batch.violations, _affordable(batch.details, count)))
     _, rows, outcomes, _ = whole.joined()
     had_constraints = table.limits not in ([], digest([]))
     return Source(_points_in(rows, table.legend, space), outcomes, had_constraints, is_partial=is_partial)
+
+
+def _affordable(details: Details, count: int) -> Details:
+    """Return the details without residuals, if those of so many points would be too many. A fit needs only a few."""
+    if "residuals" in details and count * details["residuals"].shape[1] > MAX_NUMBERS:
+        return {name: table for name, table in details.items() if name != "residuals"}
+    return details
 
 
 def _points_in(rows: Array, legend: Legend, space: Space) -> list[Any]:

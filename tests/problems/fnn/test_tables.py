@@ -419,3 +419,34 @@ def test_new_percentages_are_read_where_their_scale_is_clear(read, trained, new,
 def test_new_percentages_are_refused_where_training_had_the_other_form(read, trained, new, message):
     with pytest.raises(UsageError, match=f"row 2: '{new}' .* {message}"):
         learnt(read, trained).values(column_of(read, [new]))
+
+
+@pytest.mark.parametrize("decimal", [None, ".", ","])
+@pytest.mark.parametrize("separator", [",", ";"])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1.5", "", "-2e3", "0"],
+        ["1.234", "2.345", "9.876"],
+        ["12", "-7", "+3"],
+        ["1.5", "5-", "2"],
+        ["1.5", "1e200"],
+        ["1.5", "-", "."],
+        ["2023-04", "2023-05"],
+        ["-999", "2.5"],
+    ],
+)
+def test_the_quick_reading_of_plain_numbers_agrees_with_the_full_one(cells, separator, decimal, tmp_path, monkeypatch):
+    (tmp_path / "a.csv").write_text(f"a{separator}y\n" + "".join(f"{cell}{separator}k\n" for cell in cells))
+
+    def read():
+        table = read_table(tmp_path / "a.csv", ["y"], "utf-8")
+        columns = Columns(table, decimal, ("-999",) if "-999" in cells else ())
+        try:
+            return columns.unit(0), str(columns.numbers(0)), [list(one) for one in columns.by_percent_sign(0)]
+        except UsageError as error:
+            return str(error)
+
+    quick = read()
+    monkeypatch.setattr("metaopt_problems.fnn.tabular.cells._plain_numbers", lambda *_: None)
+    assert quick == read()

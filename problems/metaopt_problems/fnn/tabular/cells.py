@@ -31,6 +31,7 @@ _SCALES = {"k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12}
 _LABEL = r"[0-9]+ ?([A-Z]|st|nd|rd|th|[ap]m|[AP]M|[A-Z]\w+ .+)"  # a seat, a place, an hour or an address
 _GRADE = r"[0-9]{1,3}[A-JLN-Z]?"  # with no K or M beside it, 3B is a stage or a size, and no billion
 _PLURAL = re.compile("(?<=[a-z]{2})s$|(?<=ch)es$")
+_PLAIN = re.compile(r"[0-9.eE+-]+")
 _SIGNS = frozenset("$€£¥₹")
 _PERCENT = r"[0-9.,] ?%"  # right after the figures; further on, as in 5 vol%, it belongs to a unit
 
@@ -55,6 +56,22 @@ def _mark_shown(cells: Any) -> str:
     return "." if point < comma else "," if comma < point else ""
 
 
+def _plain_numbers(cells: list[str], decimal: str | None) -> Array | None:
+    """The values of cells that are empty or bare numbers, if a point in them is sure to be the decimal mark."""
+    text = "".join(cells)
+    if not _PLAIN.fullmatch(text):
+        return None
+    if "." in text and decimal != ".":
+        pointed = itertools.islice((cell for cell in cells if "." in cell), 1000)
+        if decimal or not any(math.isnan(_number(cell, ",")[0]) for cell in pointed):
+            return None
+    try:
+        values = np.array([cell or "nan" for cell in cells] if "" in cells else cells, float)
+    except ValueError:
+        return None
+    return None if (np.abs(values) > MAX_NUMBER).any() else values
+
+
 @attrs.frozen(eq=False, slots=False)
 class Columns:
     """A table's columns as values."""
@@ -63,6 +80,7 @@ class Columns:
     decimal: str | None = None  # None leaves it to the cells
     missing: tuple[str, ...] = ()  # more spellings of a missing cell
     _found: dict[int, tuple[Any, str]] = attrs.field(factory=dict, init=False)
+    _plain_values: dict[int, Array | None] = attrs.field(factory=dict, init=False)
     _readings: dict[int, Any] = attrs.field(factory=dict, init=False)
 
     def texts(self, column: int, literal: bool = False, gaps: frozenset[str] = MISSING_TEXT) -> Any:
@@ -72,6 +90,8 @@ class Columns:
 
     def unit(self, column: int) -> str | None:
         """The unit of a column of numbers, which may be ""; None for one of text."""
+        if self._plain(column) is not None:
+            return ""
         cells, read, _ = self._read(column)
         distinct = read.unit[~cells.duplicated()]
         units = distinct.value_counts()
@@ -86,6 +106,8 @@ class Columns:
 
     def numbers(self, column: int, unit: str = "") -> Array:
         """The values, with NaN for a missing one. All cells may leave out the `unit`. Plain numbers may be money."""
+        if not unit and (values := self._plain(column)) is not None:
+            return values.copy()
         table, (cells, read, mark) = self.table, self._read(column)
         remedy = "mend it, or pass --missing with it if it marks a gap, or --text if the column holds categories"
         # Beside 1.5 lakh or 1.2m, a plain 80000 is in another unit.
@@ -107,10 +129,20 @@ class Columns:
 
     def by_percent_sign(self, column: int) -> tuple[Any, Any]:
         """The cells of a column of numbers that are percentages, and the others. Zeros are in neither."""
+        if (values := self._plain(column)) is not None:
+            return self.table.cells[column][:0], self.table.cells[column][np.abs(values) > 0]
         cells, read, _ = self._read(column)
         cells = cells[read.value.ne(0)]
         has_sign = cells.str.contains(_PERCENT).astype(bool)
         return cells[has_sign], cells[~has_sign]
+
+    def _plain(self, column: int) -> Array | None:
+        """The values of a column as a program writes them, which are quick to read; None for any other column."""
+        if column not in self._plain_values:
+            cells = self.table.cells[column].tolist()
+            is_gap = any(_PLAIN.fullmatch(text.strip()) for text in self.missing)
+            self._plain_values[column] = None if is_gap else _plain_numbers(cells, self.decimal)
+        return self._plain_values[column]
 
     def _present(self, column: int) -> tuple[Any, str]:
         """The cells that are not missing, and the decimal mark if the user names it or they show it."""

@@ -5,7 +5,6 @@ from typing import Any
 import attrs
 import numpy as np
 from attrs.validators import ge, gt, instance_of, lt
-from scipy import stats
 
 from metaopt import Array
 
@@ -44,6 +43,8 @@ class LogScale:
 
 def choose_scale(inputs: Array, labels: Array) -> LogScale | None:
     """A log scale if the labels are skewed, and ridge regression predicts them better on it; else None."""
+    from scipy import stats  # slow to import, and `predict` does without it
+
     excess = labels - labels.min()
     if len(np.unique(excess)) <= 2 or stats.skew(excess / excess.max()) <= _SKEWED:
         return None
