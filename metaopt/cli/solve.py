@@ -101,7 +101,9 @@ from metaopt.toolkit.text import aligned
 @click.option("--maximize", is_flag=True, help="Find the function's greatest value.")
 @click.option("--seed", type=int, help="Makes the run repeatable.")
 @click.option("--population", type=int, help="Members, in place of the strategy's own number.")
-@click.option("--max-evals", type=int, help="Budget of evaluations. Default: the problem's, or 2,000 a variable.")
+@click.option(
+    "--max-evals", type=int, help="Budget of evaluations. Default: at most the problem's, or 2,000 a variable."
+)
 @click.option("--max-iters", type=int, help="Budget of iterations.")
 @click.option("--max-time", type=float, help="Budget of seconds.")
 @click.option("--target", type=float, help="Stop at a value this good.")

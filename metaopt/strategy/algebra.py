@@ -39,7 +39,7 @@ class Brief(NamedTuple):
     has_curved_equality: bool = False  # some equality is not known to be linear
     earlier: int = 0  # how many evaluated points a warm start brings
     has_x0: bool = False
-    may_stop_early: bool = False  # the user has stated no budget or target, so `max_evals` is only a ceiling
+    may_stop_early: bool = False  # no budget or target is stated, and no other strategy waits for its turn
 
 
 @attrs.frozen
@@ -121,7 +121,7 @@ class Operator(Strategy):
     def resolve(self, brief: Brief) -> Strategy:
         if brief.objectives > 1:
             self._require_no_value()
-        return super().resolve(brief._replace(is_child=True))
+        return super().resolve(brief._replace(is_child=True, may_stop_early=False))
 
     def _require_no_value(self) -> None:
         kind: Any = type(self)
@@ -247,7 +247,8 @@ class Chain(Strategy):
 
     def resolve(self, brief: Brief) -> Strategy:
         # A part that resolves to a chain stays one part, in the spec too.
-        parts = [part.resolve(brief) for part in self.parts]
+        *earlier, last = self.parts
+        parts = [*(part.resolve(brief._replace(may_stop_early=False)) for part in earlier), last.resolve(brief)]
         return Chain(tuple(Part(part) if isinstance(part, Chain) else part for part in parts))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from metaopt.problem.box import Box
 from metaopt.problem.points import Point
-from metaopt.strategy.algebra import Chain, Part, Strategy, share_of
+from metaopt.strategy.algebra import Brief, Chain, Part, Strategy, share_of
 from metaopt.strategy.ranking import Ranking
 from metaopt.strategy.view import View
 from metaopt.toolkit.arrays import Array
@@ -81,6 +81,9 @@ class Course:
 @attrs.frozen
 class Composite(Strategy, abc.ABC):
     """A strategy that runs others one after another, as `>>` and restarts do."""
+
+    def resolve(self, brief: Brief) -> Strategy:
+        return super().resolve(brief._replace(may_stop_early=False))  # a leg does not know what follows it
 
     @abc.abstractmethod
     def next_leg(self, course: Course) -> Leg | None:

@@ -11,7 +11,7 @@ from metaopt_plugins.trust_region import TrustRegion
 from metaopt_plugins.uniform import Uniform
 
 _MODELLED_EVALS = 400
-_TO_SETTLE = 600  # evaluations for each variable, at most
+_TO_SETTLE = 1000  # evaluations for each variable, at most
 
 
 def real(plan: Plan) -> Strategy:
@@ -27,9 +27,7 @@ def real(plan: Plan) -> Strategy:
         first = Part(TrustRegion(), share=0.98) >> Part(Coordinate(), share=0.01)
         return first >> Restart(TrustRegion(), patience=None, inherit=False)
     first = Part(LBFGS(), share=0.9, evals=cap) >> Part(Coordinate(), share=0.05)
-    if (
-        plan.brief.may_stop_early and not plan.brief.is_child
-    ):  # if a few more descents all agree, the rest can be spared
+    if plan.brief.may_stop_early:  # if more descents all agree, the rest can be spared
         descents = Restart(LBFGS(), patience=None, inherit=False, unanimous=True)
         first >>= Part(descents, share=0.005, evals=_TO_SETTLE * dim)
     return first >> Part(plan.nearby(), share=0.04) >> plan.restarts(LBFGS())
