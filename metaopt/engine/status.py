@@ -64,6 +64,7 @@ class RunStatus(Status):
         self.curve = Curve()
         self.first = Score(math.inf, math.inf)  # of the run's first point
         self.values_differ = False
+        self.latest_is_final = False  # the last batch measured the answer
         self.has_outputs = False
         self.has_repaired = False  # a stated boundary rule has had a point to bring back
         self._best: Point | None = None
@@ -97,6 +98,7 @@ class RunStatus(Status):
         rows, outcomes = batch.evaluated() if batch.waiting else (batch.points, batch)
         self.latest = points = self.selection.points(rows, outcomes)
         self.latest_iteration = iteration
+        self.latest_is_final = batch.is_final
         if not self.values_differ:
             self._note_first_values(points, outcomes)
         if (better := self.selection.ranking.challenger(points, self._best)) is not None:

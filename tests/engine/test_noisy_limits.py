@@ -208,3 +208,26 @@ def test_points_that_a_table_has_rounded_into_one_are_no_noise():
     table = metaopt.minimize(cost, BOX, "nelder_mead", max_evals=400, seed=1).evaluations.round({"x[0]": 7, "x[1]": 7})
     assert table.duplicated(["x[0]", "x[1]"]).sum() > 10
     assert metaopt.minimize(cost, BOX, "de", warm_start=table, same_objective=True, max_evals=30).fun_stderr is None
+
+
+@pytest.mark.parametrize("budget", [93, 99])
+def test_a_noisy_search_that_ended_early_stays_ended_when_it_is_resumed(budget, tmp_path):
+    rng = np.random.default_rng(0)
+
+    def run():
+        return metaopt.minimize(
+            lambda x: {"cost": x @ x, "load": rng.normal(-x[0], 0.1)},
+            [(-3, 3), (-3, 2)],
+            "bayes(batch=3)",
+            objectives="cost",
+            limits={"load": (None, 0)},
+            integrality=True,
+            noisy=True,
+            max_evals=budget,
+            seed=0,
+            checkpoint=tmp_path / "run.db",
+            same_objective=True,
+        )
+
+    first, again = run(), run()
+    assert again.nfev == first.nfev < budget

@@ -43,6 +43,8 @@ class WithRepeats(Wrapper):
         status, checks = self._status, self._checks
         if status.spent < checks.due or not self._wants_repeats() or not self.context.allowance.measure():
             return self.inner.ask()
+        if status.latest_is_final:  # a repeat would reopen a resumed run whose search has ended
+            return self.inner.ask()
         is_repeating = any(batch.request.is_repeat for batch in status.out)
         row = None if is_repeating else checks.next_row()
         if row is None:

@@ -34,7 +34,7 @@ class Auto(Strategy):
         evals = brief.max_evals or _ASSUMED_EVALS_PER_DIM * brief.dim
         plan = Plan(brief, int(min(evals, brief.size)))
         if brief.objectives > 1:
-            return _for_front(plan).resolve(brief)
+            return _for_front(plan, evals).resolve(brief)
         if brief.keys:
             from metaopt_plugins.auto.orders import orders
 
@@ -56,12 +56,13 @@ class Auto(Strategy):
         return _until_noise(plan, exact, rough).resolve(brief)
 
 
-def _for_front(plan: Plan) -> Strategy:
+def _for_front(plan: Plan, evals: int) -> Strategy:
     """Under noise the same composition begins anew, and pays for repeated points."""
     from metaopt_plugins.auto.front import front
 
     search = with_models(plan, front(plan))
-    return search if plan.brief.is_child else _until_noise(plan, search, search)
+    rough = search if plan.brief.size >= evals else front(plan)  # models never repeat a point
+    return search if plan.brief.is_child else _until_noise(plan, search, rough)
 
 
 def _until_noise(plan: Plan, exact: Strategy, rough: Strategy) -> Strategy:
