@@ -1,5 +1,6 @@
 """Ask and tell: the run for a caller who evaluates the points."""
 
+import contextlib
 import inspect
 import math
 import weakref
@@ -68,7 +69,7 @@ class Optimizer:
             self._runner.start(objective)
             self._runner.advance()
         except BaseException:
-            self.close()
+            self._runner.close()
             raise
         if self.done:
             self.close()
@@ -81,8 +82,9 @@ class Optimizer:
 
     def close(self) -> None:
         """Let go of the journal, so that another run may open it."""
-        self._runner.show_late_outcomes()
-        self._runner.close()
+        with contextlib.closing(self._runner):
+            self._runner.end_retries()
+            self._runner.show_late_outcomes()
 
     @property
     def done(self) -> bool:

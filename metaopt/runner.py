@@ -111,8 +111,7 @@ class Runner:
 
     def halt(self, stop: Stop) -> None:
         """End the run now. Points that are still pending stay uncounted."""
-        if self._retries is not None:
-            self._end_retries()
+        self.end_retries()
         self.engine.status.seconds = self._seconds()
         self.stop = stop
         if self.checkpoint is not None:
@@ -247,14 +246,15 @@ class Runner:
             if self._evaluate is None:
                 return
             self._evaluate(batch)
-        self._end_retries()
+        self.end_retries()
 
     def _show_retried(self, batch: Batch, rows: Mask) -> None:
         self._watchers.show_retried(self.engine.status, batch, rows)
 
-    def _end_retries(self) -> None:
-        assert self.checkpoint is not None
-        assert self._retries is not None
+    def end_retries(self) -> None:
+        """Stop trying a journal's failed points again, if that is under way, and take in their new outcomes."""
+        if self._retries is None or self.checkpoint is None:
+            return
         retries, self._retries = self._retries, None
         retries.leave()
         self._resume(self.checkpoint)

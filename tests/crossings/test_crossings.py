@@ -178,7 +178,7 @@ def as_csv(path):
     return pd.read_csv(io.StringIO(text.getvalue()), dtype=str)  # an older pandas may misread a last digit
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("METAOPT_CASES", 60))))
+@pytest.mark.parametrize("seed", sorted({*range(int(os.environ.get("METAOPT_CASES", 60))), 229, 980}))
 def test_a_run_agrees_with_its_oracle(seed, tmp_path):
     oracle = Oracle(np.random.default_rng(seed))
     first = Run(oracle, tmp_path / "first.db")

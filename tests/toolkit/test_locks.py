@@ -6,6 +6,7 @@ import os
 import shutil
 import socket
 import sqlite3
+import time
 from pathlib import Path, PureWindowsPath
 from types import SimpleNamespace
 
@@ -49,6 +50,7 @@ class Objective:
         self._calls = 0
 
     def __call__(self, x):
+        time.sleep(0.002)  # or a journal would write several evaluations at once
         self._calls += 1
         if self._calls == 5 and self._action:
             self._action()
