@@ -1,5 +1,6 @@
 """The default evaluator: call the objective in this process."""
 
+import math
 import time
 
 import numpy as np
@@ -88,8 +89,10 @@ class Serial:
         """Do as `_one_by_one` does, for a plain objective. A listener hears of very quick evaluations in groups."""
         fun, args = objective.fun, objective.args
         values = batch.values
-        done = told = 0
-        due = batch.listener and time.perf_counter() + _UNTOLD_SECONDS
+        done = 0
+        told = 0
+        has_listener = batch.listener is not None
+        due = time.perf_counter() + _UNTOLD_SECONDS if has_listener else math.inf
         try:
             for x in batch.points.copy():
                 try:
@@ -98,9 +101,10 @@ class Serial:
                 except BaseException as error:
                     self._recover(error, objective, batch, np.array([done]))
                 done += 1
-                if due and done < values.size and time.perf_counter() > due:
+                if has_listener and done < values.size and time.perf_counter() > due:
                     batch.tell(slice(told, done), values[told:done])
-                    told, due = done, time.perf_counter() + _UNTOLD_SECONDS
+                    told = done
+                    due = time.perf_counter() + _UNTOLD_SECONDS
         except BaseException:
             batch.tell(slice(done), values[:done])
             raise

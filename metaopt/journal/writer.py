@@ -95,7 +95,7 @@ class Writer:
                 if sum(len(rows) for _, rows in commands) > 1:  # one alone is a transaction already
                     self._connection.execute("BEGIN")
                 for sql, rows in commands:
-                    if len(rows) == 1:
+                    if len(rows) == 1:  # which the schema's statements are: `executemany` is only for changes to rows
                         self._connection.execute(sql, rows[0])
                     else:
                         self._connection.executemany(sql, rows)

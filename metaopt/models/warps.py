@@ -64,7 +64,7 @@ def warps_about(values: Array, pivots: list[float]) -> Warp:
 
 
 def _typical_gap(values: Array, pivot: float) -> float:
-    """Return half of it, which cannot overflow."""
+    """Return half of a typical gap between the values and the pivot. The whole one might overflow."""
     gaps = np.sort(np.abs(values / 2 - pivot / 2))
     gaps = gaps[gaps > 0]
     return float(gaps[int(_TYPICAL * len(gaps))]) if len(gaps) else 1.0

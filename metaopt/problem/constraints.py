@@ -15,7 +15,7 @@ from metaopt.toolkit import check_number
 from metaopt.toolkit.arrays import Array, Mask
 
 EQUALITY_TOLERANCE = 1e-4
-_NONE = np.empty(0)
+_NO_FIGURES = np.empty(0)
 
 
 class _Side(NamedTuple):
@@ -73,8 +73,8 @@ class Constraints:
         Those of linear constraints come first in each list. `given` stands for what all constraints would return.
         """
         violation = 0.0
-        inequalities = [_NONE]
-        equalities = [_NONE]
+        inequalities = [_NO_FIGURES]
+        equalities = [_NO_FIGURES]
         stated = None if given is None else self._split_given(given)
         for item, sides in zip(self._linear_first, self._sides, strict=True):
             returned = self._evaluate(item, row, outputs) if stated is None else stated[id(item)]
@@ -204,6 +204,7 @@ def excess(values: Array, low: Array | float, high: Array | float) -> float:
 
 
 def _excess(values: Array, low: Array | float, high: Array | float) -> float:
+    """Return `excess`, for a caller that has silenced NumPy's warnings."""
     is_met = (values >= low) & (values <= high)
     if np.count_nonzero(is_met) == values.size:
         return 0.0
@@ -233,15 +234,16 @@ def _checked_values(item: Constraint, returned: Any) -> Array:
 
 def _sides_of(item: Constraint) -> list[_Side]:
     """Return the sides on which a constraint has a limit."""
+    is_equality = np.isfinite(item.equal_to)
     sides = []
-    for limits, is_lower, is_equality in (
-        (item.high, False, False),
-        (item.low, True, False),
-        (item.equal_to, False, True),
-    ):
-        used = np.isfinite(limits) & (np.isfinite(item.equal_to) == is_equality)
+
+    def add(limits: Array, used: Mask, is_lower: bool = False, is_equality: bool = False) -> None:
         if used.any():
             sides.append(_Side(limits, is_lower, is_equality, slice(None) if used.all() else used))
+
+    add(item.high, np.isfinite(item.high) & ~is_equality)
+    add(item.low, np.isfinite(item.low) & ~is_equality, is_lower=True)
+    add(item.equal_to, is_equality, is_equality=True)
     return sides
 
 

@@ -45,7 +45,8 @@ class GA(Operator):
         children = polynomial_mutation(rng, box, children, pm, run.now(self.eta_m), bounded)
         if run.state.moves is not None:
             run.state.mothers = run.population[np.concatenate([winners[::2], winners[1::2]])[: len(x)]]
-            children[:, box.keys] = run.state.keys = self._bred_orders(run, parents, pm)[:, box.keys]
+            run.state.keys = self._bred_orders(run, parents, pm)[:, box.keys]
+            children[:, box.keys] = run.state.keys
         return Proposal(children, tied=False)
 
     @hookimpl

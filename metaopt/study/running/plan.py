@@ -213,7 +213,8 @@ def make_plan(
 
 def form_of(strategy: Strategy, problem: CompiledProblem, budget: Budget) -> Strategy:
     """Return the form that a strategy takes in any run of a study on this problem."""
-    return Settings(strategy=strategy, noisy=bool(problem.statement.noisy), **budget._asdict()).resolve(problem, budget)
+    limits = budget._asdict()  # stated as each run states them, so that `auto` does not stop early
+    return Settings(strategy=strategy, noisy=bool(problem.statement.noisy), **limits).resolve(problem, budget)
 
 
 def _check_external_optimizers(

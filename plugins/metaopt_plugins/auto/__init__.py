@@ -60,13 +60,14 @@ def _for_front(plan: Plan, evals: int) -> Strategy:
     """Under noise the same composition begins anew, and pays for repeated points."""
     from metaopt_plugins.auto.front import front
 
-    search = with_models(plan, front(plan))
-    rough = search if plan.brief.size >= evals else front(plan)  # models never repeat a point
+    usual = front(plan)
+    search = with_models(plan, usual)
+    rough = search if plan.brief.size >= evals else usual  # models never repeat a point
     return search if plan.brief.is_child else _until_noise(plan, search, rough)
 
 
 def _until_noise(plan: Plan, exact: Strategy, rough: Strategy) -> Strategy:
-    """With few evaluations, a round of the workers is too precious for a repeat alone."""
+    """Return `exact` until noise is found, and then `rough`. With few evaluations, a repeat shares its round."""
     brief = plan.brief
     exact = Distinct(exact) if brief.integers or brief.keys else exact
     return UntilNoise(exact, then=rough, overlap=brief.parallel > 1 and has_few_evaluations(plan))

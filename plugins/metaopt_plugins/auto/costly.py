@@ -88,7 +88,8 @@ def _bayes_first(plan: Plan, total: int, is_noisy: bool) -> Strategy:
     if is_noisy or total - before < _LEAST_GRADIENTS * (brief.dim + 3):
         before = total
     descent = SQP() if brief.constrained else _polish(plan)
-    return _in_turn(plan, _bayes(plan), descent, Bayes(), before / total) or _bayes(plan)
+    models = _bayes(plan)
+    return _in_turn(plan, models, descent, Bayes(), before / total) or models
 
 
 def _trust_region_first(plan: Plan, total: int) -> Strategy:
@@ -101,10 +102,13 @@ def _trust_region_first(plan: Plan, total: int) -> Strategy:
     before = min(_before_descent(plan, _BEFORE_DESCENT), _BEFORE_DESCENT_PER_DIM * dim)
     before = max(before - opening, _AFTER_OPENING)
     share = before / left if left - before >= _LEAST_STEPS else 1
-    first, last = (Part(Bayes(tol=tol), population=_AFTER_OPENING) for tol in (_SMALL_GAIN, None))
+    first = Part(Bayes(tol=_SMALL_GAIN), population=_AFTER_OPENING)
+    last = Part(Bayes(), population=_AFTER_OPENING)
     turns = _in_turn(plan, first, _polish(plan), last, share)
     search = last if turns is None else Part(turns)
-    return Part(TrustRegion(), share=_NEARLY_ALL, evals=opening) >> search if opening else search
+    if not opening:
+        return search
+    return Part(TrustRegion(), share=_NEARLY_ALL, evals=opening) >> search
 
 
 def _in_rounds(plan: Plan, total: int, has_descent: bool) -> Strategy:

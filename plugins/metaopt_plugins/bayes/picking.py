@@ -50,11 +50,12 @@ class Picker:
         self._turn = 0
 
     def pick(self, count: int) -> Array:
-        """Return up to `count` untried points; none only if the space is used up. A repeat that is out is one."""
+        """Return up to `count` untried points; none only if the space is used up. A pending repeat takes one place."""
         tried = self._memory.tried
         pending = tried.snap(self._run.history.pending)
         repeats = len(pending) - len(tried.new(pending))
-        count = max(count - min(repeats, 1), 1)
+        if repeats and count > 1:
+            count -= 1
         tried.add(pending)
         with one_thread():
             picked = self._by_models(count, pending)
@@ -69,8 +70,8 @@ class Picker:
         def scope_for(move: Move) -> Scope | None:
             if move.is_local not in scopes:
                 scope = scopes[move.is_local] = self._scopes.local() if move.is_local else self._wide()
-                if scope is not None and len(taken := np.vstack([pending, picked])):
-                    scope.surrogate.believe(taken[-_MAX_BELIEVED:])
+                if scope is not None:
+                    scope.surrogate.believe(np.vstack([pending, picked])[-_MAX_BELIEVED:])
             return scopes[move.is_local]
 
         for number in range(min(count, _MAX_BELIEVED)):
@@ -85,7 +86,7 @@ class Picker:
                 found = shortlist = shortlist[(-scope.surrogate.promise(shortlist)).argsort()]
             point = self._first_new(found, picked)
             picked = np.vstack([picked, point])
-            if len(point) and number + 1 < count:
+            if number + 1 < count:
                 for one in filter(None, scopes.values()):
                     one.surrogate.believe(point)
         rest = shortlist[: 2 * count] if count > _MAX_BELIEVED else shortlist[:0]
@@ -148,7 +149,7 @@ class Picker:
         return found
 
     def _is_in_valley(self, slight: float) -> bool:
-        """Return whether points that are only so much worse than the best lie apart along most variables."""
+        """Return whether the points within `slight` of the best value lie apart along most variables."""
         run, points = self._run, self._memory.points
         level = points.x[(points.values < run.best.value + slight) & (points.violations == 0)]
         if len(level) < 3:

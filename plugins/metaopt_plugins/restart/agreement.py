@@ -83,7 +83,7 @@ class Agreement:
 
 
 def _correlation(point: Point) -> float:
-    """Return that of each residual with the next, or NaN if there are few or none."""
+    """Return the correlation between neighbouring residuals, or NaN if there are few or none."""
     residuals = point.details.get("residuals", np.empty(0))
     if len(residuals) < _LEAST_RESIDUALS or not point.value > 0:
         return math.nan

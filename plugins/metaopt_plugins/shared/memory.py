@@ -41,6 +41,8 @@ class Memory:
         """Add those that a full history lacks. It has real coordinates only up to rounding, so values tell."""
         x = self.tried.snap(points.x)
         rows = self.tried.new(x)
+        if not len(rows):
+            return
         self.tried.add(x[rows])
         rows = rows[~np.isin(points.values[rows], self._run.history.values)]
         if len(rows):
