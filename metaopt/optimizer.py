@@ -13,8 +13,8 @@ import numpy as np
 from metaopt.errors import UsageError, check_names, shorten
 from metaopt.problem.batch import Batch
 from metaopt.problem.constraints import excess
-from metaopt.problem.objective import add_constraints, measure_row
 from metaopt.problem.points import Outcomes
+from metaopt.problem.readings import add_constraints, measure_row
 from metaopt.problem.space import Space
 from metaopt.problem.statement import Problem
 from metaopt.problem.told import read_gradients, read_inequalities, read_values

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from metaopt.hookspecs import hookimpl
 from metaopt.problem.batch import ALL, Batch
 from metaopt.problem.numbers import as_value
 from metaopt.problem.objective import Objective
+from metaopt.problem.readings import Reading
 from metaopt.toolkit.arrays import Indices
 
 _FLOATS = (float, np.float64)
@@ -37,10 +39,12 @@ class Serial:
         is_whole = batch.waiting == batch.values.size and not batch.withheld
         wants_values = is_whole and objective.plain and not batch.with_gradients
         if not objective.vectorized:
-            if wants_values and not batch.time_is_up:
+            if wants_values and not batch.time_is_up and not batch.listener:
                 self._loop(objective, batch)
-            else:
+            elif objective.takes_rows(batch.with_gradients):
                 self._one_by_one(objective, batch, batch.pending)
+            else:
+                self._read_in_turn(objective, batch, range(batch.waiting) if is_whole else batch.pending.tolist())
         elif not is_whole or not batch.first:
             for rows in unsquared(batch.pending, batch):
                 self._call(objective, batch, rows)
@@ -85,14 +89,38 @@ class Serial:
             if batch.overdue:
                 break
 
+    def _read_in_turn(self, objective: Objective, batch: Batch, rows: Sequence[int]) -> None:
+        """Evaluate these rows one by one, and tell them together. A listener hears at once of all but quick ones."""
+        untold: dict[int, Reading] = {}
+
+        def tell() -> None:
+            if untold:
+                which = ALL if len(untold) == batch.values.size else list(untold)
+                batch.tell(which, objective.collect(list(untold.values())))
+                untold.clear()
+
+        is_watched = batch.listener is not None or batch.time_is_up is not None
+        due = time.perf_counter() + _UNTOLD_SECONDS if is_watched else math.inf
+        try:
+            for row in rows:
+                try:
+                    untold[row] = objective.read(batch.points[row], batch.with_gradients)
+                except BaseException as error:
+                    tell()
+                    self._recover(error, objective, batch, np.array([row]))
+                if is_watched and (time.perf_counter() > due or (batch.time_is_up and batch.time_is_up())):
+                    tell()
+                    if batch.overdue:
+                        break
+                    due = time.perf_counter() + _UNTOLD_SECONDS
+        finally:
+            tell()
+
     def _loop(self, objective: Objective, batch: Batch) -> None:
-        """Do as `_one_by_one` does, for a plain objective. A listener hears of very quick evaluations in groups."""
+        """Do as `_read_in_turn` does, for a plain objective and a whole batch that nobody watches."""
         fun, args = objective.fun, objective.args
         values = batch.values
         done = 0
-        told = 0
-        has_listener = batch.listener is not None
-        due = time.perf_counter() + _UNTOLD_SECONDS if has_listener else math.inf
         try:
             for x in batch.points.copy():
                 try:
@@ -101,10 +129,6 @@ class Serial:
                 except BaseException as error:
                     self._recover(error, objective, batch, np.array([done]))
                 done += 1
-                if has_listener and done < values.size and time.perf_counter() > due:
-                    batch.tell(slice(told, done), values[told:done])
-                    told = done
-                    due = time.perf_counter() + _UNTOLD_SECONDS
         except BaseException:
             batch.tell(slice(done), values[:done])
             raise

@@ -17,6 +17,8 @@ from metaopt.toolkit.arrays import Array, Mask
 EQUALITY_TOLERANCE = 1e-4
 _NO_FIGURES = np.empty(0)
 
+Measured = tuple[Any, Array, Array]  # as `Constraints.measure` returns
+
 
 class _Side(NamedTuple):
     """The upper or the lower limits of a constraint, or its equalities."""
@@ -64,27 +66,33 @@ class Constraints:
     def __bool__(self) -> bool:
         return bool(self.items)
 
-    def measure(
-        self, row: Array, outputs: Outputs | None = None, given: Array | None = None
-    ) -> tuple[float, Array, Array]:
+    def evaluate(self, row: Array, outputs: Outputs | None = None) -> list[Array]:
+        """Return each constraint's values at a point, for `measure`."""
+        return [_checked_values(item, self._evaluate(item, row, outputs)) for item in self._linear_first]
+
+    def as_given(self, given: Array) -> list[Array]:
+        """Return as `evaluate` does the numbers that stand for what all constraints would return."""
+        stated = self._split_given(given)
+        return [_checked_values(item, stated[id(item)]) for item in self._linear_first]
+
+    def measure(self, evaluated: list[Array] | None) -> Measured:
         """Return a point's violation, its inequalities (met at 0 or below) and its equalities (met near 0).
 
-        The violation is the sum of the amounts by which it misses each limit; infinite if one gives NaN.
-        Those of linear constraints come first in each list. `given` stands for what all constraints would return.
+        The violation is the sum of the amounts by which it misses each limit; infinite if one gives NaN, or for None.
+        Those of linear constraints come first in each list. With a row for each of several points, so has the result.
         """
+        if evaluated is None:
+            return math.inf, _NO_FIGURES, _NO_FIGURES
         violation = 0.0
-        inequalities = [_NO_FIGURES]
-        equalities = [_NO_FIGURES]
-        stated = None if given is None else self._split_given(given)
-        for item, sides in zip(self._linear_first, self._sides, strict=True):
-            returned = self._evaluate(item, row, outputs) if stated is None else stated[id(item)]
-            values = _checked_values(item, returned)
-            with np.errstate(invalid="ignore", over="ignore"):
+        inequalities = [evaluated[0][..., :0] if evaluated else _NO_FIGURES]
+        equalities = inequalities.copy()
+        with np.errstate(invalid="ignore", over="ignore"):
+            for item, sides, values in zip(self._linear_first, self._sides, evaluated, strict=True):
                 violation += _excess(values, item.low, item.high)
                 for limits, is_lower, is_equality, used in sides:
                     signed = -(values - limits) if is_lower else values - limits
-                    (equalities if is_equality else inequalities).append(signed[used])
-        return violation, np.concatenate(inequalities), np.concatenate(equalities)
+                    (equalities if is_equality else inequalities).append(signed[..., used])
+        return violation, np.concatenate(inequalities, -1), np.concatenate(equalities, -1)
 
     @property
     def has_functions(self) -> bool:
@@ -200,16 +208,15 @@ class Constraints:
 def excess(values: Array, low: Array | float, high: Array | float) -> float:
     """How far the values lie outside [low, high] in all; infinite for NaN."""
     with np.errstate(invalid="ignore", over="ignore"):
-        return _excess(values, low, high)
+        return float(_excess(values.ravel(), low, high))
 
 
-def _excess(values: Array, low: Array | float, high: Array | float) -> float:
-    """Return `excess`, for a caller that has silenced NumPy's warnings."""
+def _excess(values: Array, low: Array | float, high: Array | float) -> Any:
+    """Return `excess` of a row of values, or of each row, for a caller that has silenced NumPy's warnings."""
     is_met = (values >= low) & (values <= high)
-    if np.count_nonzero(is_met) == values.size:
-        return 0.0
     distance = np.fmin(np.fmax(low - values, values - high), math.inf)
-    return float(np.where(is_met, 0.0, distance).sum())
+    distance[is_met] = 0.0
+    return distance.sum(axis=-1)
 
 
 def _one_or_several(constraints: Any) -> Iterable[Any]:
@@ -229,7 +236,7 @@ def _checked_values(item: Constraint, returned: Any) -> Array:
         wanted = "numbers" if item.low.size == 1 else f"{item.low.size} numbers, one for each limit"
         who = "a constraint must return" if item.output is None else f"the output {item.output!r} must be"
         raise UsageError(f"{who} {wanted}, got {shorten(returned)}")
-    return values
+    return values.astype(float)  # a copy, as the user may reuse the array
 
 
 def _sides_of(item: Constraint) -> list[_Side]:

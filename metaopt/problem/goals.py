@@ -13,6 +13,7 @@ from metaopt.toolkit import check_integer
 from metaopt.toolkit.arrays import Array
 
 MAX_OBJECTIVES = 30
+_FLOATS = {float, np.float64}
 
 
 class Goals(NamedTuple):
@@ -73,6 +74,9 @@ class Goals(NamedTuple):
 
         Several names may also label bare numbers. A single name may do so only with `bare_too`.
         """
+        count = len(self.maximize)
+        if type(returned) in (tuple, list) and len(returned) == count > 1 and set(map(type, returned)) <= _FLOATS:
+            return list(returned), None  # the usual case, at a tenth of the cost
         allows_bare = bare_too or self.several
         if self.names and (isinstance(returned, Mapping) or not allows_bare):
             outputs = read_outputs(returned, self.names[0])

@@ -51,6 +51,8 @@ def too_many(returned: Any, wanted: str, got: str) -> ReturnError:
 
 def as_value(returned: Any) -> float:
     """One real number as a float."""
+    if isinstance(returned, float):  # NumPy's too; the test for any real number takes ten times as long
+        return float(returned)
     if not isinstance(returned, numbers.Real):
         array = as_array(returned)
         if isinstance(returned, Mapping) or array.size != 1:

@@ -1,20 +1,32 @@
 """Calling the user's functions, and checking what they return."""
 
 import contextlib
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from metaopt.errors import UsageError, shorten
 from metaopt.problem.compiled import CompiledProblem
-from metaopt.problem.constraints import Constraints
 from metaopt.problem.numbers import ReturnError, as_array, as_value, too_many
 from metaopt.problem.outputs import Outputs, as_column, needed, read_outputs, split_outputs, value_of
 from metaopt.problem.points import Outcomes
+from metaopt.problem.readings import (
+    Reading,
+    as_gradients,
+    as_jacobians,
+    as_residuals,
+    as_values,
+    constrain,
+    evaluate_row,
+    fit_outcomes,
+)
 from metaopt.problem.told import outcomes_of
 from metaopt.toolkit.annotations import signature_of
 from metaopt.toolkit.arrays import Array
+
+_OVERFLOWED = Reading(math.nan)
 
 
 class Objective:
@@ -38,6 +50,7 @@ class Objective:
         self.constraints = problem.constraints
         self.goals = problem.goals
         self._output = self.goals.names[0] if self.goals.names else None  # the one to optimise
+        self._has_several = self.goals.several
         self._is_open = bool(self.space.is_open.any())
         self._gives_more = bool(self.jac is True or self.residuals or self._output or self.goals.several)
         # Whether it takes the rows as they are, and a bare number is all that there is to an outcome.
@@ -57,11 +70,17 @@ class Objective:
         self._copy = rows.copy()
         values = self.fun(self._copy, *self.args)
         is_as_wanted = type(values) is np.ndarray and values.shape == rows.shape[:1] and values.dtype.kind == "f"
-        return values if is_as_wanted else _as_values(values, rows)
+        return values if is_as_wanted else as_values(values, rows)
+
+    def takes_rows(self, with_gradients: bool) -> bool:
+        """Return whether one call evaluates several points. If not, `read` and `collect` are the quickest way."""
+        return self.vectorized or (with_gradients and self.value_and_gradient is not None)
 
     def outcomes(self, rows: Array, with_gradients: bool = False) -> Outcomes:
         """Evaluate some points, for `Batch.tell`."""
-        if self.plain and self.vectorized and not with_gradients:
+        if not self.takes_rows(with_gradients):
+            return self.collect([self.read(row, with_gradients) for row in rows])
+        if self.plain and not with_gradients:
             return Outcomes(self.plain_values(rows))
         if self.vectorized and self.space.conditions:
             groups = self.space.conditions.groups(rows)
@@ -71,37 +90,95 @@ class Objective:
                     outcomes.put(group, self.outcomes(rows[group], with_gradients))
                 return outcomes
         if self._is_open:
-            return self._outcomes_far_out(rows, with_gradients)
-        return self._outcomes(rows, with_gradients)
+            found: Outcomes | None = self._far_out(self._outcomes_at_once, rows, with_gradients)
+            return Outcomes(np.full(len(rows), np.nan)) if found is None else found
+        return self._outcomes_at_once(rows, with_gradients)
 
-    def _outcomes_far_out(self, rows: Array, with_gradients: bool) -> Outcomes:
-        """Evaluate on open ranges, where an overflow far from the start is no fault of the objective's."""
+    def read(self, row: Array, with_gradients: bool = False) -> Reading:
+        """Evaluate one point, with functions that take one at a time."""
+        if self._is_open:
+            return self._far_out(self._read, row, with_gradients) or _OVERFLOWED
+        return self._read(row, with_gradients)
+
+    def collect(self, readings: Sequence[Reading]) -> Outcomes:
+        """Return the outcomes in some readings."""
+        figures, outputs, slopes, constrained = zip(*readings, strict=True)
+        if len(readings) > 1 and not self._are_alike(readings):
+            outcomes = Outcomes(np.empty(len(readings)))
+            for row, reading in enumerate(readings):
+                outcomes.put([row], self.collect([reading]))
+            return outcomes
+        table = np.array(figures)
+        if readings[0] is _OVERFLOWED:
+            return Outcomes(table)
+        if self._has_several:
+            outcomes = outcomes_of(table, outputs)
+        else:
+            outcomes = self._of_one_objective(table, None if slopes[0] is None else np.array(slopes))
+            if self._output is not None:
+                outcomes.details = {"outputs": as_column(list(outputs)), **outcomes.details}
+        if self.constraints.items:
+            constrain(outcomes, self.constraints, constrained)
+        return outcomes
+
+    def _are_alike(self, readings: Sequence[Reading]) -> bool:
+        """Return whether the readings fit in one table."""
+        if self._is_open and any(reading is _OVERFLOWED for reading in readings):
+            return False
+        return not self.residuals or len({reading.figures.size for reading in readings}) == 1
+
+    def _far_out(self, evaluate: Callable[[Array, bool], Any], x: Array, with_gradients: bool) -> Any:
+        """Evaluate on open ranges. An overflow far from the start is no fault of the objective's, and gives None."""
         try:
             with np.errstate(all="ignore"):
-                return self._outcomes(rows, with_gradients)
+                return evaluate(x, with_gradients)
         except OverflowError:
             space = self.space
             start = space.decode(space.box.centre[None]) if space.x0 is None else space.x0
-            if (rows == start).all(axis=1).any():
+            if (x == start).all(axis=-1).any():
                 raise
-            return Outcomes(np.full(len(rows), np.nan))
+            return None
 
-    def _outcomes(self, rows: Array, with_gradients: bool) -> Outcomes:
+    def _read(self, row: Array, with_gradients: bool) -> Reading:
+        outputs = slopes = None
+        figures: Any
+        if self._has_several:
+            figures, outputs = self.goals.figures(self._call(self.fun, row))
+        elif with_gradients or self._gives_more:
+            figures, outputs, slopes = self._more_than_a_value(row, with_gradients)
+        else:
+            figures = as_value(self._call(self.fun, row))
+        if not self.constraints.items:
+            return Reading(figures, outputs, slopes)
+        has_value = outputs is None or self._has_value(figures)
+        return Reading(figures, outputs, slopes, self.constraints.evaluate(row, outputs) if has_value else None)
+
+    def _has_value(self, figures: Any) -> bool:
+        """Return whether a reading's figures make a value other than NaN."""
+        return all(map(math.isfinite, figures)) if self._has_several else not np.isnan(figures).any()
+
+    def _outcomes_at_once(self, rows: Array, with_gradients: bool) -> Outcomes:
+        """Evaluate with an objective that takes several points in one call."""
         if with_gradients and self.value_and_gradient is not None:
             values, gradients = self.value_and_gradient(rows.copy(), *self.args)
-            outcomes = Outcomes(_as_values(values, rows), None, {"gradients": _as_gradients(gradients, rows.shape)})
-        elif self.goals.several:
+            outcomes = Outcomes(as_values(values, rows), None, {"gradients": as_gradients(gradients, rows.shape)})
+        elif self._has_several:
             outcomes = self._several_objectives(rows)
-        elif with_gradients or self._gives_more or self._is_open:
-            outcomes = self._more_than_a_value(rows, with_gradients)
-        elif self.vectorized:
-            outcomes = Outcomes(_as_values(self._call(self.fun, rows), rows))
         else:
-            outcomes = Outcomes(np.array([as_value(self._call(self.fun, row)) for row in rows]))
+            figures, outputs, slopes = self._more_than_a_value(rows, with_gradients)
+            outcomes = self._of_one_objective(figures, slopes)
+            if outputs is not None:
+                outcomes.details = {"outputs": as_column(split_outputs(outputs, len(rows))), **outcomes.details}
         if self.constraints.items:
-            measured = [measure_row(self.constraints, row, outcomes, at) for at, row in enumerate(rows)]
-            add_constraints(outcomes, measured)
+            evaluated = [evaluate_row(self.constraints, row, outcomes, at) for at, row in enumerate(rows)]
+            constrain(outcomes, self.constraints, evaluated)
         return outcomes
+
+    def _of_one_objective(self, figures: Array, slopes: Array | None) -> Outcomes:
+        """Return the outcomes in the values or residuals of some points, and their slopes."""
+        if self.residuals:
+            return fit_outcomes(figures, slopes)
+        return Outcomes(figures) if slopes is None else Outcomes(figures, None, {"gradients": slopes})
 
     def _call(self, function: Callable[..., Any], x: Array) -> Any:
         """Call one of the user's functions on a row, or on several, in the form that it takes."""
@@ -115,27 +192,27 @@ class Objective:
         self._copy = copy = x.copy()  # kept as in `plain_values`
         return function(copy, *self.args)
 
-    def _more_than_a_value(self, rows: Array, with_gradients: bool) -> Outcomes:
-        """Evaluate an objective that gives slopes, residuals or named outputs."""
-        results: list[Any] = []
-        slopes: list[Array] = []
-        outputs: list[Outputs] = []
-        for x in [rows] if self.vectorized else rows:
-            returned, slope = self._call_with_slopes(x, with_gradients)
-            if self._output is not None:
-                named = read_outputs(returned, self._output)
-                outputs += split_outputs(named, len(x)) if self.vectorized else [named]
-                may_be_array = self.residuals or self.vectorized
-                returned = needed(named, self._output) if may_be_array else value_of(named, self._output)
-            elif isinstance(returned, Mapping):
-                raise too_many(returned, "", "")
-            results.append(_as_residuals(returned, x) if self.residuals else returned)
-            if with_gradients:
-                slopes.append(self._as_slopes(slope) if self.space.conditions is None else self._all_slopes(slope, x))
-        outcomes = _fit_outcomes(rows, results, slopes) if self.residuals else self._values_in(rows, results, slopes)
-        if outputs:
-            outcomes.details = {"outputs": as_column(outputs), **outcomes.details}
-        return outcomes
+    def _more_than_a_value(self, x: Array, with_gradients: bool) -> tuple[Any, Outputs | None, Array | None]:
+        """Return the values or residuals of a row or of several, and any named outputs and slopes."""
+        returned, slopes = self._call_with_slopes(x, with_gradients)
+        outputs = None
+        if self._output is not None:
+            outputs = read_outputs(returned, self._output)
+            may_be_array = self.residuals or x.ndim == 2
+            returned = needed(outputs, self._output) if may_be_array else value_of(outputs, self._output)
+        elif isinstance(returned, Mapping):
+            raise too_many(returned, "", "")
+        if self.residuals:
+            figures: Any = as_residuals(returned, x)
+        else:
+            figures = as_values(returned, x) if x.ndim == 2 else as_value(returned)
+        if not with_gradients:
+            return figures, outputs, None
+        slopes = self._as_slopes(slopes) if self.space.conditions is None else self._all_slopes(slopes, x)
+        if self.residuals:
+            return figures, outputs, as_jacobians(slopes, figures, x.shape[-1])
+        rows = np.array(slopes if x.ndim == 2 else slopes.ravel(), ndmin=2)  # a copy, as the user may reuse the array
+        return figures, outputs, as_gradients(rows, (x.size // x.shape[-1], x.shape[-1])).reshape(x.shape)
 
     def _call_with_slopes(self, x: Array, with_gradients: bool) -> tuple[Any, Any]:
         """Return what the objective gives, and apart from it the slopes, or None."""
@@ -148,20 +225,8 @@ class Objective:
             return returned, self._call(self.jac, x)
         return returned, None
 
-    def _values_in(self, rows: Array, results: list[Any], slopes: list[Array]) -> Outcomes:
-        """Return the outcomes in the results and the slopes of each call."""
-        if self.vectorized:
-            values = _as_values(results[0], rows)
-        else:
-            values = np.array([as_value(result) for result in results])
-            slopes = [slope.ravel() for slope in slopes]
-        return Outcomes(values, None, {"gradients": _as_gradients(np.vstack(slopes), rows.shape)} if slopes else {})
-
     def _several_objectives(self, rows: Array) -> Outcomes:
         goals = self.goals
-        if not self.vectorized:
-            found = [goals.figures(self._call(self.fun, row)) for row in rows]
-            return outcomes_of(np.array([figures for figures, _ in found]), [outputs for _, outputs in found])
         returned = self._call(self.fun, rows)
         if not goals.names or not isinstance(returned, Mapping):
             return outcomes_of(goals.table(returned, len(rows)))
@@ -192,82 +257,6 @@ class Objective:
         slopes = np.zeros((*given.shape[:-1], len(row)), given.dtype)
         slopes[..., active] = given
         return slopes
-
-
-def measure_row(constraints: Constraints, row: Array, outcomes: Outcomes, at: int) -> tuple[float, Array, Array]:
-    """Return `Constraints.measure` of the row that stands `at` this place among the outcomes."""
-    if "outputs" not in outcomes.details:
-        return constraints.measure(row)
-    if np.isnan(outcomes.values[at]):  # a point without a value need not have the other outputs
-        return np.inf, np.empty(0), np.empty(0)
-    return constraints.measure(row, outcomes.details["outputs"][at, 0])
-
-
-def add_constraints(outcomes: Outcomes, measured: list[tuple[float, Array, Array]]) -> None:
-    """Add to the outcomes what `Constraints.measure` gave for each row."""
-    if len(measured) == len(outcomes) == 1:  # the usual case, which needs no table to be filled
-        [(violation, inequalities, equalities)] = measured
-        outcomes.violations = np.array([violation], float)
-        outcomes.details = {**outcomes.details, **_as_details(inequalities, equalities)}
-        return
-    for row, (violation, inequalities, equalities) in enumerate(measured):
-        details = _as_details(inequalities, equalities)
-        outcomes.put(slice(row, row + 1), Outcomes(outcomes.values[row], np.array(violation), details))
-
-
-def _as_details(inequalities: Array, equalities: Array) -> dict[str, Array]:
-    figures = {"inequalities": inequalities, "equalities": equalities}
-    return {name: values[None] for name, values in figures.items() if len(values)}
-
-
-def _fit_outcomes(rows: Array, parts: list[Array], slopes: list[Array]) -> Outcomes:
-    """Return sums of squares and their gradients, from the residuals and the Jacobians of each call."""
-    residuals = np.vstack(parts)
-    details = {"residuals": residuals}
-    with np.errstate(all="ignore"):
-        if slopes:
-            dim = rows.shape[1]
-            jacobians = np.array(
-                [
-                    _as_gradients(slope.reshape(-1, 1 if dim == 1 else slope.shape[-1]), (part.size, dim))
-                    for slope, part in zip(slopes, parts, strict=True)
-                ]
-            )
-            details["jacobians"] = jacobians.reshape(len(rows), -1)
-            details["gradients"] = 2 * np.einsum("ij,ijk->ik", residuals, jacobians.reshape(*residuals.shape, -1))
-        return Outcomes(np.einsum("ij,ij->i", residuals, residuals), None, details)
-
-
-def _as_gradients(returned: Any, shape: tuple[int, ...]) -> Array:
-    slopes: Array = as_array(returned)
-    if slopes.shape != shape or slopes.dtype.kind not in "fiu":
-        raise ReturnError(f"gradients must be numbers of shape {shape}, got {slopes.shape}")
-    return slopes
-
-
-def _as_residuals(returned: Any, x: Array) -> Array:
-    """Return a row of residuals for the point `x`, or for each of several."""
-    residuals: Array = as_array(returned)
-    is_batch = x.ndim == 2
-    lacks_rows = is_batch and residuals.shape[:1] != x.shape[:1]
-    if residuals.dtype.kind not in "fiu" or not residuals.size or lacks_rows:
-        each = ", a row for each point" if is_batch else ""
-        raise ReturnError(f"the residuals must be real numbers{each}, got {shorten(returned)}")
-    return residuals.astype(float).reshape(len(x) if is_batch else 1, -1)
-
-
-def _as_values(returned: Any, rows: Array) -> Array:
-    """Return what a vectorized objective gave as a number for each row."""
-    values: Array = as_array(returned)
-    if values.shape != rows.shape[:1]:
-        if isinstance(returned, Mapping | tuple):
-            raise too_many(returned, "one number for each point", f"a tuple of {len(returned)}")
-        hint = "; for several outputs see objectives=, limits= and least_squares" if values.ndim > 1 else ""
-        raise ReturnError(
-            f"a vectorized objective gets points as rows (SciPy passes columns): for shape {rows.shape} "
-            f"it must return shape {rows.shape[:1]}, got {values.shape}{hint}"
-        )
-    return values if values.dtype.kind in "fiub" else np.array([as_value(value) for value in values.tolist()])
 
 
 def _check_defaults(function: Any, variables: Mapping[str, Any]) -> None:

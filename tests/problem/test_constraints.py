@@ -19,7 +19,8 @@ def bowl(x):
 
 
 def violation(constraints, x, **options):
-    return Constraints(constraints, Space(SQUARE), **options).measure(np.array(x, float))[0]
+    read = Constraints(constraints, Space(SQUARE), **options)
+    return read.measure(read.evaluate(np.array(x, float)))[0]
 
 
 @pytest.mark.parametrize(

@@ -6,23 +6,23 @@ import numpy as np
 
 from metaopt.errors import UsageError
 from metaopt.problem.compiled import CompiledProblem
-from metaopt.problem.constraints import Constraints, excess
-from metaopt.problem.objective import add_constraints, measure_row
+from metaopt.problem.constraints import Constraints, Measured, excess
 from metaopt.problem.points import Outcomes
+from metaopt.problem.readings import add_constraints, measure_row
 from metaopt.toolkit.arrays import Array, Indices
 
 SIGNED = ("inequalities", "equalities")
 _RIVALS = 10  # infeasible points that are checked
 
-Measured = tuple[float, Array, Array]  # as `Constraints.measure` returns
 
-
-def as_stated(constraints: Constraints, row: Array, stated: Array | None) -> Measured:
+def as_stated(constraints: Constraints, stated: Array | None) -> Measured:
     """Return the measures of a point whose constraints' values the user has stated."""
     if stated is None:
         return math.inf, np.empty(0), np.empty(0)
     stated = stated.astype(float).ravel()
-    return constraints.measure(row, given=stated) if constraints else (excess(stated, -math.inf, 0), stated, stated[:0])
+    if constraints:
+        return constraints.measure(constraints.as_given(stated))
+    return excess(stated, -math.inf, 0), stated, stated[:0]
 
 
 def measure_all(constraints: Constraints, rows: Array, outcomes: Outcomes, told: Array | None) -> None:

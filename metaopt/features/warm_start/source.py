@@ -18,8 +18,8 @@ from metaopt.journal.recheck import KnownNoise, Probes, recheck
 from metaopt.journal.store import Reader
 from metaopt.problem.batch import ALL, Batch
 from metaopt.problem.compiled import CompiledProblem
-from metaopt.problem.objective import add_constraints
 from metaopt.problem.points import Outcomes, outputs_in
+from metaopt.problem.readings import add_constraints
 from metaopt.problem.told import outcomes_of
 from metaopt.toolkit.arrays import Array
 
@@ -80,7 +80,7 @@ class WarmStart:
         new.details = {**new.details, **_among(old.details, ("outputs", "residuals"))}
         if source.constraints is not None:
             stated = [source.constraints.get(at) for at in kept]
-            add_constraints(new, [as_stated(constraints, row, one) for row, one in zip(rows, stated, strict=True)])
+            add_constraints(new, [as_stated(constraints, one) for one in stated])
         elif source.had_constraints is None:
             self._judge_table(rows, old, new)
         else:
