@@ -38,13 +38,13 @@ class Curve:
     def extend(self, points: Points, batch: Batch, spent: int, sign: float) -> None:
         """Add the improvements among the points of a batch that came after `spent` of the budget."""
         cost = 2 if batch.with_gradients else 1
-        for row in ((points.values < self._record) & (points.violations == 0)).nonzero()[0]:
+        for row in (points.values < self._record).nonzero()[0].tolist():
             value = float(points.values[row])
-            if value >= self._record:
+            if value >= self._record or points.violations[row]:
                 continue
             self._record = value
             if batch.first < 0:  # a warm start costs nothing
                 self._steps[-1] = 0, sign * value
             else:
-                nfev = spent + cost * (int(row) + 1)
+                nfev = spent + cost * (row + 1)
                 self._steps[int(math.log(nfev) * _STEPS_PER_E_FOLD)] = nfev, sign * value

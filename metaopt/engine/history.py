@@ -79,18 +79,18 @@ class History:
     def joined(self, first_page: int = 0) -> Evaluations:
         """Return the run's own evaluations, from this page on."""
         pages = self.pages[first_page:]
-        outcomes = Outcomes(np.empty(sum(len(page[1]) for page in pages)))
-        all_numbers = [np.empty(0, np.intp)]
-        all_rows = [np.empty((0, self.dim))]
+        rows = np.concatenate([np.empty((0, self.dim)), *(page[1] for page in pages)])
+        outcomes = Outcomes(np.concatenate([np.empty(0), *(page[2] for page in pages)]))
+        all_numbers: list[int] = []
         all_errors: dict[int, str] = {}
-        first = 0
-        for numbers, rows, values, violations, details, errors in pages:
-            outcomes.put(slice(first, first + len(rows)), Outcomes(values, violations, details))
-            all_numbers.append(numbers if np.ndim(numbers) else numbers + np.arange(len(rows)))
-            all_rows.append(rows)
-            all_errors.update(errors)
-            first += len(rows)
-        return Evaluations(np.concatenate(all_numbers), np.vstack(all_rows), outcomes, all_errors)
+        for numbers, _, values, violations, details, errors in pages:
+            first = len(all_numbers)
+            if violations is not None or details:
+                outcomes.put(slice(first, first + values.size), Outcomes(values, violations, details))
+            all_numbers += numbers.tolist() if type(numbers) is np.ndarray else range(numbers, numbers + values.size)
+            if errors:
+                all_errors.update(errors)
+        return Evaluations(np.array(all_numbers, np.intp), rows, outcomes, all_errors)
 
     def begins(self, other: History) -> bool:
         """Return whether the other has the same first evaluations."""

@@ -1,6 +1,7 @@
 """The hooks of one stage: an operator and its layers, behind a plugin manager of their own."""
 
 import contextvars
+import functools
 from typing import Any, cast, get_args
 
 import numpy as np
@@ -63,13 +64,13 @@ class Hooks:
         defaults.must_populate = any(map(wraps, hook.populate.get_hookimpls()))
         self.start = hook.start
         self._propose = direct(hook.propose)
-        is_default = len(update.get_hookimpls()) == 1 and not self.inner
-        self.update = None if is_default else direct(update)  # None if all that it would do is to place the points
         self.end_iteration = direct(hook.end_iteration)
         # A step may overflow, and the repair deals with it. NumPy keeps this setting in a context variable,
         # and entering a ready context is far cheaper than `errstate`.
         with np.errstate(all="ignore"):
             self._quietly = contextvars.copy_context().run
+        is_default = len(update.get_hookimpls()) == 1 and not self.inner  # all that it would do is to place the points
+        self.update = None if is_default else functools.partial(self._quietly, direct(update))
         self.proposes = proposer is not None
         self.thins = bool(hook.survivors.get_hookimpls())
         self.ends_iterations = bool(hook.end_iteration.get_hookimpls())

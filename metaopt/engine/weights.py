@@ -6,6 +6,7 @@ from metaopt.problem.points import Points
 from metaopt.toolkit.arrays import Array
 
 _SAMPLE = 100  # points
+_SIGNED = {"inequalities", "equalities"}
 
 
 class Weights:
@@ -22,7 +23,7 @@ class Weights:
 
     def learn(self, points: Points) -> None:
         """Fix the size of each constraint that these points are the first to violate."""
-        if self._is_complete:
+        if self._is_complete or _SIGNED.isdisjoint(points.details):
             return
         excesses = self._excesses(points)
         if not len(self._scales):
@@ -30,10 +31,10 @@ class Weights:
             self._scales = np.full(excesses.shape[1], np.nan)
         if not excesses.shape[1] or excesses.shape[1] != len(self._scales):
             return
-        sample = np.vstack([self._sample, excesses])
+        sample = np.concatenate([self._sample, excesses])
         self._sample = sample[:_SAMPLE]
         is_violated = ((excesses > 0) & (excesses < np.inf)).any(axis=0)
-        for column in np.flatnonzero(np.isnan(self._scales) & is_violated):
+        for column in (np.isnan(self._scales) & is_violated).nonzero()[0]:
             sizes = np.sort(np.abs(sample[:, column]))
             sizes = sizes[(sizes > 0) & (sizes < np.inf)]
             self._scales[column] = sizes[len(sizes) // 2]
@@ -41,7 +42,7 @@ class Weights:
 
     def applied_to(self, points: Points) -> Points:
         """Return the points with each constraint's share of a violation measured against its usual size."""
-        if not self._scales.size:
+        if not self._scales.size or not np.count_nonzero(points.violations):
             return points
         excesses = self._excesses(points)
         if excesses.shape[1] != self._scales.size:
@@ -54,4 +55,6 @@ class Weights:
 
     def _excesses(self, points: Points) -> Array:
         """Return a column for each constraint, which is met at 0 or below."""
+        if "equalities" not in points.details:
+            return points.inequalities
         return np.hstack([points.inequalities, np.abs(points.equalities) - self._tolerance])

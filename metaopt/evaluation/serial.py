@@ -39,7 +39,7 @@ class Serial:
         is_whole = batch.waiting == batch.values.size and not batch.withheld
         wants_values = is_whole and objective.plain and not batch.with_gradients
         if not objective.vectorized:
-            if wants_values and not batch.time_is_up and not batch.listener:
+            if wants_values and not batch.time_is_up:
                 self._loop(objective, batch)
             elif objective.takes_rows(batch.with_gradients):
                 self._one_by_one(objective, batch, batch.pending)
@@ -117,18 +117,25 @@ class Serial:
             tell()
 
     def _loop(self, objective: Objective, batch: Batch) -> None:
-        """Do as `_read_in_turn` does, for a plain objective and a whole batch that nobody watches."""
+        """Do as `_read_in_turn` does, for a plain objective and a whole batch with no time limit."""
         fun, args = objective.fun, objective.args
-        values = batch.values
+        points, values = batch.points.copy(), batch.values
         done = 0
+        told = 0
+        has_listener = batch.listener is not None
+        due = time.perf_counter() + _UNTOLD_SECONDS if has_listener else math.inf
         try:
-            for x in batch.points.copy():
+            while done < values.size:
                 try:
-                    value = fun(x, *args) if args else fun(x)
+                    value = fun(points[done], *args) if args else fun(points[done])
                     values[done] = value if type(value) in _FLOATS else as_value(value)
                 except BaseException as error:
                     self._recover(error, objective, batch, np.array([done]))
                 done += 1
+                if has_listener and done < values.size and time.perf_counter() > due:
+                    batch.tell(slice(told, done), values[told:done])
+                    told = done
+                    due = time.perf_counter() + _UNTOLD_SECONDS
         except BaseException:
             batch.tell(slice(done), values[:done])
             raise

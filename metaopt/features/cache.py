@@ -3,7 +3,6 @@
 import hashlib
 import itertools
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -43,7 +42,7 @@ class Cache:
         outcomes = zip(keys_of(points.x), points.values.tolist(), points.violations.tolist(), strict=True)
         for row, (key, value, violation) in enumerate(outcomes):
             if key not in self.entries:
-                own = {name: table[row : row + 1].copy() for name, table in details.items()}
+                own = details and {name: table[row : row + 1].copy() for name, table in details.items()}
                 self.entries[key] = (value, violation, own) if own else (value, violation)
 
     def add_complete(self, points: Points) -> None:
@@ -92,11 +91,12 @@ class Cached(Wrapper):
         if type(request) is not Request or request.gradients or request.is_repeat or self._status.noisy:
             return request
         rows = self.context.rows_of(request)
-        keys = list(keys_of(rows))
+        keys = keys_of(rows)
         new = self._new_among(keys)
         self._count(known=len(keys) - len(new), new=len(new))
         if len(new) == len(keys):
-            return request.changed(rows=rows)
+            request.rows = rows
+            return request
         entries = [self._cache.entries.get(key) for key in keys]  # now, as the cache may drop them
         out = list(self._status.out)
 
@@ -117,7 +117,7 @@ class Cached(Wrapper):
 
     def _costs(self, rows: Array) -> Array:
         costs = np.zeros(len(rows))
-        costs[slice(None) if self._status.noisy else self._new_among(list(keys_of(rows)))] = 1
+        costs[slice(None) if self._status.noisy else self._new_among(keys_of(rows))] = 1
         return costs
 
     def _with_awaited(self, keys: list[bytes], entries: list[Entry | None], out: list[Batch]) -> list[Entry | None]:
@@ -196,10 +196,11 @@ class WithoutRepeats(Cached):
         return {key for batch in self._status.out for key in keys_of(batch.points) if key not in self._cache.entries}
 
 
-def keys_of(rows: Array) -> Iterator[bytes]:
-    """Yield a digest of each row."""
-    for row in rows + 0.0:  # -0.0 has other bits than 0.0
-        yield hashlib.blake2b(row.tobytes(), digest_size=15).digest()
+def keys_of(rows: Array) -> list[bytes]:
+    """Return a digest of each row."""
+    rows = rows + 0.0  # -0.0 has other bits than 0.0
+    # Iterating over an array ends with an exception, which costs more than a digest.
+    return [hashlib.blake2b(rows[at].tobytes(), digest_size=15).digest() for at in range(len(rows))]
 
 
 def _as_points(entries: list[Any]) -> Points:

@@ -88,10 +88,15 @@ class Permutation(Variable):
         """The items as an array: of a plain type if they have one, so that integers can serve as indices."""
         kinds = set(map(type, self.items))
         is_plain = kinds in ({int}, {float}, {str})
-        return np.array(self.items) if is_plain else np.fromiter(self.items, object, len(self.items))
+        return np.array(self.items) if is_plain else self._objects
+
+    @functools.cached_property
+    def _objects(self) -> NDArray[Any]:
+        return np.fromiter(self.items, object, len(self.items))
 
     def value(self, number: Array) -> list[Any]:
-        return [self.items[position] for position in number.astype(int).tolist()]
+        items: list[Any] = self._objects.take(number.astype(int)).tolist()
+        return items
 
     def column(self, numbers: Array) -> NDArray[Any]:
         return self._array.take(numbers.astype(int))

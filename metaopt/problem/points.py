@@ -36,7 +36,7 @@ class Outcomes:
 
     def __getitem__(self, rows: Rows) -> Outcomes:
         violations = None if self.violations is None else self.violations[rows]
-        return Outcomes(self.values[rows], violations, self._details_of(rows))
+        return Outcomes(self.values[rows], violations, self.details and self._details_of(rows))
 
     def put(self, rows: Rows, other: Outcomes) -> None:
         """Overwrite these rows, and gain the columns that only `other` has."""
@@ -61,7 +61,7 @@ class Outcomes:
         return table
 
     def _details_of(self, rows: Rows) -> Details:
-        return self.details and {name: table[rows] for name, table in self.details.items()}
+        return {name: table[rows] for name, table in self.details.items()}
 
 
 class Point(NamedTuple):
@@ -97,14 +97,15 @@ class Points(Outcomes):
         self.details = details
 
     def __getitem__(self, rows: Rows) -> Points:
-        return Points(self.x[rows], self.values[rows], self.violations[rows], self._details_of(rows))
+        return Points(self.x[rows], self.values[rows], self.violations[rows], self.details and self._details_of(rows))
 
     def point(self, row: Any) -> Point:
         """Return a copy of one row."""
-        kind = _PointWithDetails if self.details else Point
-        point = kind(self.x[row].copy(), float(self.values[row]), float(self.violations[row]))
-        if self.details:
-            vars(point)["_details"] = {name: table[row].copy() for name, table in self.details.items()}
+        fields = self.x[row].copy(), float(self.values[row]), float(self.violations[row])
+        if not self.details:
+            return tuple.__new__(Point, fields)  # as `Point(*fields)`, in half the time
+        point = tuple.__new__(_PointWithDetails, fields)
+        point.__dict__["_details"] = {name: table[row].copy() for name, table in self.details.items()}
         return point
 
     def at(self, x: Array) -> Points:
@@ -124,17 +125,17 @@ class Points(Outcomes):
     @property
     def objectives(self) -> Array:
         """A column for each of several objectives, with the minimising sign; else `values` as one column."""
-        return self.details.get("objectives", self.values[:, None])
+        return self.details["objectives"] if "objectives" in self.details else self.values[:, None]
 
     @property
     def inequalities(self) -> Array:
         """A column for each limit on one side, which is met at 0 or below."""
-        return self.details.get("inequalities", np.empty((len(self), 0)))
+        return self.details["inequalities"] if "inequalities" in self.details else self.x[:, :0]
 
     @property
     def equalities(self) -> Array:
         """A column for each equality, which is met near 0."""
-        return self.details.get("equalities", np.empty((len(self), 0)))
+        return self.details["equalities"] if "equalities" in self.details else self.x[:, :0]
 
     @staticmethod
     def join(groups: Sequence[Points | Point]) -> Points:
@@ -143,7 +144,8 @@ class Points(Outcomes):
             details = {name: table[None].copy() for name, table in point.details.items()}
             return Points(point.x[None].copy(), np.array([point.value]), np.array([point.violation]), details)
         values, violations = zip(*map(scores, groups), strict=True)
-        joined = Points(np.vstack([group.x for group in groups]), np.hstack(values), np.hstack(violations))
+        x = np.concatenate([group.x if isinstance(group, Points) else group.x[None] for group in groups])
+        joined = Points(x, np.concatenate(values, axis=None), np.concatenate(violations, axis=None))
         first = 0
         for group in groups:
             last = first + (len(group) if isinstance(group, Points) else 1)

@@ -163,16 +163,22 @@ class Space:
         """Return search coordinates as rows within the bounds. The result may be `x` itself."""
         if self.is_identity:
             return x
-        coordinates = self._lowest[None].repeat(len(x), axis=0)  # of the fixed columns too
-        coordinates[:, self.free] = x
+        coordinates = x
+        if x.shape[1] < self.dim:  # some columns are fixed
+            coordinates = self._lowest[None].repeat(len(x), axis=0)
+            coordinates[:, self.free] = x
         rows = coordinates.copy()
         for variable, at in self._transformed:
             rows[:, at] = variable.decode(coordinates[:, at])
         if self.x0 is not None:  # it must come out exactly, whatever the rounding of its coordinates
-            is_x0 = coordinates == self._transform(self.x0, "encode")
+            is_x0 = coordinates == self._encoded_x0
             np.copyto(rows, self.x0, where=is_x0 & ~self.keyed)
-        np.minimum(np.maximum(rows, self.low, out=rows), self.high, out=rows)
+        np.minimum(np.maximum(rows, self.low[None], out=rows), self.high[None], out=rows)
         return rows if self.conditions is None else np.where(self.conditions.active(rows), rows, self.resting)
+
+    @functools.cached_property
+    def _encoded_x0(self) -> Array | None:
+        return None if self.x0 is None else self._transform(self.x0, "encode")
 
     def slopes(self, rows: Array) -> Array:
         """The derivative of each free variable by its search coordinate."""

@@ -23,7 +23,7 @@ def read_values(values: Any, goals: Goals, who: str, bare_too: bool = False) -> 
     listed = list(values)
     failure = ([np.nan] * len(goals.maximize), None)
     found = [failure if value is None else goals.figures(value, bare_too) for value in listed]
-    table = np.reshape([figures for figures, _ in found], (len(found), len(goals.maximize)))
+    table = np.array([figures for figures, _ in found]).reshape(len(found), len(goals.maximize))
     outcomes = outcomes_of(table, [outputs for _, outputs in found])
     return outcomes, [at for at, value in enumerate(listed) if value is not None]
 

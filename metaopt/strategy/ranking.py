@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaopt.problem.points import Point, Points, scores
+from metaopt.problem.points import Point, Points
 from metaopt.toolkit.arrays import Array, Indices
 
 
@@ -55,7 +55,7 @@ class Ranking:
 
     def challenger(self, points: Points, best: Point | None) -> Point | None:
         """Return the best of `points`, if it beats `best`."""
-        point = points.point(self.order(points)[0])
+        point = points.point(self.order(points)[0] if len(points) > 1 else 0)
         return point if best is None or self.better(point, best) else None
 
     def score(self, point: Point | None) -> Score:
@@ -91,8 +91,11 @@ class Ranking:
 
     def _keys(self, points: Points | Point) -> tuple[Any, Any]:
         """Return the values, and the violations that count. A failure is always infinitely infeasible."""
-        values, violations = scores(points)
-        return values, np.where(values == math.inf, math.inf, np.maximum(violations, self.tolerance))
+        if isinstance(points, Point):
+            return points.value, math.inf if points.value == math.inf else max(points.violation, self.tolerance)
+        violations = np.maximum(points.violations, self.tolerance)
+        violations[points.values == math.inf] = math.inf
+        return points.values, violations
 
 
 class ByValue(Ranking):
@@ -104,6 +107,9 @@ class ByValue(Ranking):
 
     def better(self, a: Points | Point, b: Points | Point) -> Any:
         return (a.values if isinstance(a, Points) else a.value) < (b.values if isinstance(b, Points) else b.value)
+
+    def heights(self, points: Points, start: Point) -> Array:
+        return points.values
 
     def renews(self, points: Points, personal_best: Points) -> Any:
         return points.values < personal_best.values

@@ -1,3 +1,5 @@
+import math
+
 import attrs
 import numpy as np
 
@@ -46,9 +48,9 @@ class NelderMead(LocalSearch):
         elif state.move == "shrink":
             points = x[0] + (1 - 1 / n) * (x[1:] - x[0])
         else:
-            t = {"reflect": 1, "expand": 1 + 2 / n, "outside": 0.75 - 0.5 / n, "inside": 0.5 / n - 0.75}[state.move]
-            centroid = x[:-1].sum(axis=0, keepdims=True) / (len(x) - 1)
-            points = centroid + t * (centroid - x[-1])
+            t = {"reflect": 1.0, "expand": 1 + 2 / n, "outside": 0.75 - 0.5 / n, "inside": 0.5 / n - 0.75}[state.move]
+            centroid = np.add.reduce(x[:-1], keepdims=True) / (len(x) - 1.0)
+            points = centroid + t * (centroid - x[-1:])
         return Proposal(points, tied=False, keep="never")
 
     def tell(self, run: Run, trial: Trial) -> None:
@@ -85,8 +87,10 @@ class NelderMead(LocalSearch):
 
     def _has_collapsed(self, run: Run) -> bool:
         simplex = run.state.simplex
-        if run.ranking.score(simplex.point(0)) == run.ranking.score(simplex.point(-1)):
+        x, values, violations = simplex.x, simplex.values, simplex.violations
+        if values[0] == values[-1] and (violations[0] == violations[-1] or values[0] == math.inf):
             return True
-        x = simplex.x
-        limit = np.maximum(run.state.least_edges, 4 * np.spacing(np.abs(x[0])))
-        return bool((np.abs(x[-1] - x[0]) <= limit).all() and (np.abs(x - x[0]) <= limit).all())
+        first = x.item(0)
+        if abs(x[-1, 0] - first) > max(run.state.least_edges[0], 4 * math.ulp(first)):  # one edge mostly tells
+            return False
+        return bool((np.abs(x - x[0]) <= np.maximum(run.state.least_edges, 4 * np.spacing(np.abs(x[0])))).all())

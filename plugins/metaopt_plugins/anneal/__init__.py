@@ -138,13 +138,12 @@ class AxisMoves:
     def draw(self, rng: np.random.Generator, x: Array) -> Array:
         self._turn += 1
         moved = x.copy()
-        shares: Array = rng.random((x.shape[0],))
-        for row, share in enumerate(shares):
+        for row in range(x.shape[0]):
             axis = (self._turn + row) % self._dim
             here, step = float(x[row, axis]), self._steps[axis]
             low = here - step if here - step > self._lows[axis] else self._lows[axis]
             high = here + step if here + step < self._highs[axis] else self._highs[axis]
-            moved[row, axis] = low + (high - low) * share
+            moved[row, axis] = low + (high - low) * rng.random()
         return moved
 
     def learn(self, taken: Mask) -> None:

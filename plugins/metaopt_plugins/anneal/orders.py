@@ -1,6 +1,7 @@
 """Annealing where some variables are permutations."""
 
 import math
+import zlib
 from collections import deque
 from collections.abc import Sequence
 
@@ -32,7 +33,8 @@ class Chains:
     def propose(self, run: Run, batch: int) -> Proposal:
         rng, x = run.rng, run.population.x.repeat(batch, axis=0)
         self._ways, self._columns = [], []
-        for row, point in enumerate(x):
+        for row in range(len(x)):
+            point = x[row]
             together, column = self._together.pop(row // batch, None), 0
             if together is not None and np.array_equal(together[0], point):
                 way, point[:] = _TOGETHER, together[1]
@@ -90,7 +92,7 @@ class Chains:
         """A chain that meets few new points gets warmer, until it finds some again."""
         if len(self._seen) >= _MAX_SEEN:
             self._seen.clear()
-        is_new = (key := hash(tuple(x.tolist()))) not in self._seen  # unlike that of bytes, the same in every process
+        is_new = (key := zlib.crc32(x.tobytes())) not in self._seen  # unlike `hash`, the same in every process
         self._seen.add(key)
         self._warmth = min(max(self._warmth * _WARMING ** (-_KNOWN_FOR_NEW if is_new else 1), 1.0), _MAX_WARMTH)
         return is_new
@@ -126,7 +128,7 @@ class Thermometer:
         self._rises.append(rise)
         self._count += 1
         if self._count % _REFRESH == 0 or self._count < _REFRESH:
-            self.small = sorted(self._rises)[int(_SMALL * len(self._rises))]
+            self.small = float(np.sort(np.fromiter(self._rises, float))[int(_SMALL * len(self._rises))])
             self.temperature = self._stated or self.small
 
 

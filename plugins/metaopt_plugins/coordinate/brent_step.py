@@ -55,9 +55,9 @@ class BrentStep:
 
     def _brent(self, heights: Array, rounding: float) -> float | None:
         """The vertex of the parabola, through a dip of three neighbours, that reaches furthest below the lowest."""
-        gaps = np.diff(self.places) / self._width
-        slopes = np.diff(heights) / gaps
-        dips = np.flatnonzero((slopes[:-1] < 0) & (slopes[1:] > 0))
+        gaps = (self.places[1:] - self.places[:-1]) / self._width
+        slopes = (heights[1:] - heights[:-1]) / gaps
+        dips = ((slopes[:-1] < 0) & (slopes[1:] > 0)).nonzero()[0]
         if not len(dips):
             return None
         bend = (slopes[dips + 1] - slopes[dips]) / (gaps[dips] + gaps[dips + 1])
@@ -77,10 +77,10 @@ class BrentStep:
 
     def _step(self, heights: Array) -> float | None:
         """The middle of the easiest interval: where the flattest parabola through the ends gets below the lowest."""
-        gaps = np.diff(self.places)
+        gaps = self.places[1:] - self.places[:-1]
         roots = np.sqrt(heights + _MARGIN)
         difficulty = np.where(gaps > 2 * self._gap, (roots[:-1] + roots[1:]) / (gaps / self._width), math.inf)
-        if not (difficulty < math.inf).any():
+        easiest = difficulty.argmin() if len(gaps) else None
+        if easiest is None or not difficulty[easiest] < math.inf:
             return None
-        easiest = difficulty.argmin()
         return float(self.places[easiest] + gaps[easiest] / 2)

@@ -97,11 +97,11 @@ class LBFGS(LocalSearch):
         if state.nudge:
             return
         gradient = np.where(np.isfinite(gradient) & real, gradient, 0.0)
-        if not gradient.any():
+        if not np.count_nonzero(gradient):
             state.done, descent.previous = descent.exact or not state.differences.widen(), None
             return
         state.line, state.lowest = descent.aim(gradient, run.ranking.height(descent.at)), None
-        if descent.curvature.pairs:
+        if descent.curvature.pairs and not descent.exact:
             state.differences.fit(
                 run.ranking.height(descent.at) / descent.unit, 1 / descent.curvature.stiff, run.noise / descent.unit
             )
@@ -111,16 +111,16 @@ class LBFGS(LocalSearch):
     def _follow_line(self, run: Run, trial: Trial) -> None:
         state, descent, differences = run.state, run.state.descent, run.state.differences
         start = descent.at
-        tried = trial[: len(state.steps)]
+        tried = trial if state.ahead is None else trial[: len(state.steps)]
         if start.violation and not tried.violations.all():
             self.begin(run, tried.point(run.ranking.order(tried)[0]))
             return
         rises = (run.ranking.heights(tried, start) - run.ranking.height(start)) / descent.unit
         if (lowest := state.line.tell_fan(state.steps, rises.tolist())) is not None:
-            state.lowest = tried[lowest : lowest + 1]
+            state.lowest = tried.point(lowest)
         has_slopes = state.ahead is not None and rises[0] < 0 and rises[0] <= _GOOD_ENOUGH * state.line.lowest
         if has_slopes:
-            state.lowest = tried[:1]
+            state.lowest = tried.point(0)
         elif state.line.step is not None:
             return
         state.line = None
@@ -128,9 +128,9 @@ class LBFGS(LocalSearch):
             state.done = descent.exact or not (differences.centre() or (not differences.wide and differences.widen()))
             descent.previous = None  # gradients measured in two ways make no pair
             return
-        descent.at = at = state.lowest.point(0)
+        descent.at = at = state.lowest
         if descent.exact:
-            self._aim(run, state.lowest.details["gradients"][0] * run.box.width)
+            self._aim(run, at.details["gradients"] * run.box.width)
             return
         is_short = np.abs((at.x - start.x) / run.box.width).max() < (1 if run.noise else 30) * differences.step
         if is_short and differences.centre():

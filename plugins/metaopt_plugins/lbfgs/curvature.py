@@ -1,5 +1,7 @@
 """The inverse Hessian of L-BFGS, in its compact form."""
 
+import math
+
 import numpy as np
 
 from metaopt import Array
@@ -24,8 +26,8 @@ class Curvature:
 
     def learn(self, step: Array, change: Array) -> None:
         """Take a pair in, unless it shows no positive curvature."""
-        product, square = float(step @ change), float(change @ change)
-        if not product > 1e-10 * np.sqrt(square * (step @ step)) > 0:
+        product, square, step_square = float(step.dot(change)), float(change.dot(change)), float(step.dot(step))
+        if not product > 1e-10 * math.sqrt(square * step_square) > 0:
             return
         slot, inverse = self.pairs % len(self._products), self._inverse
         self._steps[slot], self._changes[slot], self._products[slot] = step, change, product
@@ -35,7 +37,7 @@ class Curvature:
         inverse[used, slot] = inverse[used, used] @ (self._steps[used] @ change) / -product
         inverse[slot, slot] = 1 / product
         self.stiff = product / square
-        self.soft = max(self.soft, float(step @ step) / product)
+        self.soft = max(self.soft, step_square / product)
 
     def times(self, gradient: Array, gamma: float) -> Array:
         """H times `gradient`."""

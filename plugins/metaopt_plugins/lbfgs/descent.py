@@ -31,27 +31,32 @@ class Descent:
         self.unit = self.unit or float(np.abs(gradient).max())
         gradient, level = gradient / self.unit, height / self.unit
         at_low, at_high = x <= box.limits.low, x >= box.limits.high
+        is_inside = not np.count_nonzero(at_low) and not np.count_nonzero(at_high)
         if self.previous is not None:
             step, change = (x - self.previous[0]) / box.width, gradient - self.previous[1]
-            change[(at_low | at_high) & (step == 0)] = 0  # which leaves a pair of the free variables' Hessian
+            if not is_inside:
+                change[(at_low | at_high) & (step == 0)] = 0  # which leaves a pair of the free variables' Hessian
             self.curvature.learn(step, change)
         self.previous = x, gradient
 
-        held = (at_low & (gradient > 0)) | (at_high & (gradient < 0))
-        direction = self._direction(np.where(held, 0.0, gradient), level)
-        direction[held | (at_low & (direction < 0)) | (at_high & (direction > 0))] = 0
-        length = float(np.abs(direction).max())
+        if is_inside:
+            direction = self._direction(gradient, level)
+        else:
+            held = (at_low & (gradient > 0)) | (at_high & (gradient < 0))
+            direction = self._direction(np.where(held, 0.0, gradient), level)
+            direction[held | (at_low & (direction < 0)) | (at_high & (direction > 0))] = 0
+        length = _largest(np.abs(direction))
         if length > _LONGEST_TRIAL:
             direction *= _LONGEST_TRIAL / length
             length = _LONGEST_TRIAL
-        slope, rounding = float(gradient @ direction), EPSILON * abs(level)
+        slope, rounding = float(gradient.dot(direction)), EPSILON * abs(level)
         if not (slope < -rounding and length > self._tol):
             return None
         self._move = direction * box.width
-        room = np.where(direction > 0, box.limits.high - x, box.limits.low - x) / self._move
+        room = (np.where(direction > 0, box.limits.high, box.limits.low) - x) / self._move
         # The dearer a gradient, the more it pays to find the line's lowest point.
         greed = 4.0 if self.exact else 0.5 / box.dim
-        return LineSearch(slope, max(self._tol / length, rounding / -slope), float(room[direction != 0].max()), greed)
+        return LineSearch(slope, max(self._tol / length, rounding / -slope), _largest(room[direction != 0]), greed)
 
     def along(self, step: float) -> Array:
         """The point at `step` on the line, which bends along the bounds that it meets."""
@@ -67,3 +72,7 @@ class Descent:
         length = 1.01 * level / norm if self.at.violation else self._first_step  # just past a violation of 0
         self._first_gamma = float(length / norm) if norm else math.inf
         return -self._first_gamma * gradient
+
+
+def _largest(numbers: Array) -> float:
+    return numbers.item(numbers.argmax())  # three times as fast as `max` on a short array

@@ -29,8 +29,10 @@ class Steps:
                 self._damping = damping_for(pull, squares, radius, _LEAST_DAMPING)
             move[free] = -(pull / (squares + self._damping)) @ right
             # Hold the variable that meets its bound first, and let the others make up for it.
+            if not np.count_nonzero((move < low) | (move > high)):
+                break
             reached = np.where(move < low, low / move, np.where(move > high, high / move, np.inf))
             if not reached.min() < np.inf:
                 break
             move, free = move.clip(low, high), free & (reached > reached.min())
-        return np.nan_to_num(move)
+        return move if np.isfinite(move).all() else np.nan_to_num(move)

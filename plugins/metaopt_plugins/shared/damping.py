@@ -10,7 +10,7 @@ def damping_for(pull: Array, bends: Array, radius: float, least: float) -> float
     damping = least
     for _ in range(40):
         step = pull / (bends + damping)
-        length = np.linalg.norm(step)
+        length = np.sqrt(step.dot(step))
         if not length > 1.05 * radius:
             break
         damping += (length / radius - 1) / ((step / length) ** 2 / (bends + damping)).sum()

@@ -1,7 +1,9 @@
 """A line search by parabolas, which needs the slope at its start only."""
 
 import math
+import operator
 
+_HEIGHT = operator.itemgetter(1)  # of a sample
 _MAX_TRIALS = 14
 _MAX_GROWTH = 4.0
 _MAX_SHRINK = 0.1
@@ -35,11 +37,13 @@ class LineSearch:
 
     @property
     def lowest(self) -> float:
-        return min(height for _, height in self._samples)
+        return min(self._samples, key=_HEIGHT)[1]
 
     def fan(self, count: int) -> list[float]:
         """`step`, and up to `count` - 1 others around it to try at the same time."""
         assert self.step is not None
+        if count == 1:
+            return [self.step]
         others = (min(self.step * factor, self._longest) for factor in _FAN)
         return [
             self.step,
@@ -64,7 +68,7 @@ class LineSearch:
 
     def _choose(self) -> float | None:
         samples = self._samples
-        best = min(range(len(samples)), key=lambda i: samples[i][1])
+        best = samples.index(min(samples, key=_HEIGHT))
         step, height = samples[best]
         if not best or len(samples) == 2:
             near, rise = samples[1]

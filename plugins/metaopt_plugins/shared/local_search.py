@@ -4,7 +4,6 @@ import abc
 import math
 
 import attrs
-import numpy as np
 
 from metaopt import Array, Operator, Point, Points, Proposal, Run, Trial, hookimpl
 from metaopt_plugins.shared.probes import Probes
@@ -77,16 +76,17 @@ class LocalSearch(Operator, abc.ABC):
     def update(self, run: Run, trial: Trial) -> None:
         if run.state.known is None:
             return
-        with np.errstate(all="ignore"):
-            if (probes := run.state.probes) is None:
-                self.tell(run, trial)
-            elif probes.take(trial):
-                run.state.probes = None
-                self.tell_probes(run, probes)
-        if run.best is not run.state.best_before:
+        if (probes := run.state.probes) is None:
+            self.tell(run, trial)
+        elif probes.take(trial):
+            run.state.probes = None
+            self.tell_probes(run, probes)
+        best, population = run.best, run.population
+        if best is not run.state.best_before:
             # Only the best member moves, or the population would fill with copies of one point.
-            run.state.known = run.best
-            run.population.replace(run.population.order()[:1], Points.join([run.best]))
+            run.state.known = best
+            member = population.order()[:1] if len(population) > 1 else None
+            population.replace(member, Points.join([best]))
 
     @hookimpl
     def end_iteration(self, run: Run) -> None:

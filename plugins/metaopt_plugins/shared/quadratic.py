@@ -37,7 +37,7 @@ class _Programme(NamedTuple):
         import daqp
 
         dim = len(self.gradient)
-        widening = np.repeat([0.0, slack], [dim, len(self.matrix)])
+        widening = np.repeat([0.0, slack], [dim, len(self.matrix)]) if slack else 0.0
         x, _, flag, details = daqp.solve(
             self.hessian,
             self.gradient,
@@ -67,9 +67,10 @@ def minimise(
 
     The rows must have length 1. With `soft`, those that x = 0 misses may be missed.
     """
-    lows, highs = np.append(low, rows.low), np.append(high, rows.high)
+    lows, highs = np.concatenate([low, rows.low]), np.concatenate([high, rows.high])
     senses = np.zeros(len(lows), np.intc)
-    senses[len(low) :] = _SOFT * soft * ((rows.low > 0) | (rows.high < 0))
+    if soft:
+        senses[len(low) :] = _SOFT * ((rows.low > 0) | (rows.high < 0))
     # Its tolerances are absolute, so it gets the problem in units where they are small beside the answer.
     stiffness = float(hessian.diagonal().max())
     length = min(max(lows.max(), -highs.min(), np.abs(gradient).max() / stiffness, 1e-100), 1.0)
@@ -111,14 +112,20 @@ def reachable(rows: Linears, low: Array, high: Array) -> tuple[Linears, Array, f
     return wider, x, float(np.maximum(rows.low - reached, reached - rows.high).max(initial=0))
 
 
-def unit_rows(rows: Linears, margin: Array | float = 0.0) -> tuple[Linears, Array]:
-    """The rows at length 1, with their limits drawn in by `margin`; and their lengths. A row of zeros is void."""
-    largest = np.abs(rows.matrix).max(axis=1, initial=0)
-    lengths = largest * np.linalg.norm(rows.matrix / np.where(largest > 0, largest, 1)[:, None], axis=1)
-    is_flat, lengths = lengths == 0, np.where(lengths > 0, lengths, 1)
-    low, high = np.where(is_flat, [[-np.inf], [np.inf]], [rows.low / lengths, rows.high / lengths])
+def row_lengths(matrix: Array) -> Array:
+    """The length of each row, without overflow; infinite for a row of zeros."""
+    largest = np.abs(matrix).max(axis=1, initial=0)
+    lengths = largest * np.linalg.norm(matrix / np.where(largest > 0, largest, 1)[:, None], axis=1)
+    return np.where(lengths > 0, lengths, np.inf)
+
+
+def unit_rows(rows: Linears, lengths: Array, margin: Array | float) -> Linears:
+    """The rows divided by their `row_lengths`, with their limits drawn in by `margin`. A row of zeros is void."""
+    is_flat = lengths == np.inf
+    low = np.divide(rows.low, lengths, out=np.full(len(lengths), -np.inf), where=~is_flat)
+    high = np.divide(rows.high, lengths, out=np.full(len(lengths), np.inf), where=~is_flat)
     margin = np.minimum(margin, (high - low) / 2)
-    return Linears(rows.matrix / lengths[:, None], low + margin, np.maximum(high - margin, low + margin)), lengths
+    return Linears(rows.matrix / lengths[:, None], low + margin, np.maximum(high - margin, low + margin))
 
 
 def nearest(points: Array, linear: Linears, box: Box) -> Array:
@@ -130,7 +137,8 @@ def nearest(points: Array, linear: Linears, box: Box) -> Array:
         figures = linear.matrix @ whole
         if ((figures >= linear.low) & (figures <= linear.high)).all():
             continue
-        rows, _ = unit_rows(Linears(linear.matrix * box.width, linear.low - figures, linear.high - figures), MARGIN)
+        matrix = linear.matrix * box.width
+        rows = unit_rows(Linears(matrix, linear.low - figures, linear.high - figures), row_lengths(matrix), MARGIN)
         low, high = ((end - whole) / box.width for end in ends)
         found = minimise(identity, zero, rows, low * ~box.integer, high * ~box.integer)
         if found is None and box.integer.any():

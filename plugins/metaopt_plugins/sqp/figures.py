@@ -21,12 +21,17 @@ class Figures:
         self.low = np.append(np.repeat([-np.inf, -band], counts), low)
         self.high = np.append(np.repeat([0, band], counts), high)
 
+    def suit(self, points: Points) -> bool:
+        """Whether these points carry as many constraints' values as the first did."""
+        return (points.inequalities.shape[1], points.equalities.shape[1]) == self._counts
+
     def of(self, points: Points) -> Array:
         """A row for each point; NaN for one that failed."""
-        if (points.inequalities.shape[1], points.equalities.shape[1]) != self._counts:
+        if not self.suit(points):
             return np.full((len(points), len(self.low)), np.nan)
         first, second = self._skipped
-        return np.hstack([points.inequalities[:, first:], points.equalities[:, second:], points.x @ self.matrix.T])
+        columns = points.inequalities[:, first:], points.equalities[:, second:], points.x @ self.matrix.T
+        return np.concatenate(columns, axis=1)
 
     def are_known(self, points: Points) -> bool:
         """Whether the points carry their constraints' values. Without any, not even their number is known."""

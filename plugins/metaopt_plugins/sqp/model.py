@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metaopt import Array, Box, Linears
-from metaopt_plugins.shared.quadratic import MARGIN, minimise, reachable, unit_rows
+from metaopt_plugins.shared.quadratic import MARGIN, minimise, reachable, row_lengths, unit_rows
 from metaopt_plugins.sqp.figures import Figures
 
 _DAMPING, _LEAST_SCALING, _CONCAVE_SCALING = 0.2, 0.1, 0.03
@@ -25,7 +25,7 @@ class Model:
         self.box, self.limits, self.x, self.figures = box, limits, x, figures
         self.gradient, self.slopes = slopes[0], slopes[1:]
         # A constraint without a slope counts for nothing, whatever its units.
-        self.lengths = np.where(self.slopes.any(axis=1), unit_rows(Linears(self.slopes, figures, figures))[1], np.inf)
+        self.lengths = row_lengths(self.slopes)
         self.steepness = float(np.linalg.norm(self.gradient)) or 1.0
         self.forget()
         ends = box.limits.low + 0.5 * box.integer, box.limits.high - 0.5 * box.integer
@@ -86,7 +86,7 @@ class Model:
 
     def _solve(self, figures: Array, gradient: Array, low: Array, high: Array, margin: Array | float = 0.0) -> Step:
         limits = Linears(self.slopes, self.limits.low - figures, self.limits.high - figures)
-        rows = unit_rows(limits, MARGIN + margin)[0]
+        rows = unit_rows(limits, self.lengths, MARGIN + margin)
         found, missed = minimise(self.hessian, gradient, rows, low, high), 0.0
         if found is None:
             wider, move, missed = reachable(rows, low, high)
