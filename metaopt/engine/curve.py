@@ -23,12 +23,12 @@ class Curve:
     """The improvements of the best feasible value: the last one in each 1% of the evaluations."""
 
     def __init__(self) -> None:
-        self._steps: dict[int, tuple[int, float]] = {}  # by the number of their 1%
+        self._steps: dict[int, Improvement] = {}  # by the number of their 1%
         self._record = math.inf
 
     @property
     def steps(self) -> list[Improvement]:
-        return list(map(Improvement._make, self._steps.values()))
+        return list(self._steps.values())
 
     def copy(self) -> Curve:
         twin = copy.copy(self)
@@ -44,7 +44,7 @@ class Curve:
                 continue
             self._record = value
             if batch.first < 0:  # a warm start costs nothing
-                self._steps[-1] = 0, sign * value
+                self._steps[-1] = Improvement(0, sign * value)
             else:
                 nfev = spent + cost * (row + 1)
-                self._steps[int(math.log(nfev) * _STEPS_PER_E_FOLD)] = nfev, sign * value
+                self._steps[int(math.log(nfev) * _STEPS_PER_E_FOLD)] = Improvement(nfev, sign * value)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -38,7 +39,7 @@ class History:
     def __init__(self, dim: int, capped: bool = True) -> None:
         self.dim = dim
         self.warm: Batch | None = None  # the points of a warm start, which the cap does not count
-        self.pages: list[Page] = []
+        self._copied: tuple[list[Page], int] = [], 0  # the pages that it began with, and how many
         self.count = 0  # of the evaluations in the pages
         self.is_full = False
         self._max_count: float = MAX_EVALUATIONS if capped else math.inf
@@ -51,9 +52,16 @@ class History:
         return self._long_numbers_left < 0
 
     def copy(self) -> History:
+        """Return a history that grows apart from this one. It takes its pages only when they are read."""
         twin = copy.copy(self)
-        twin.pages = list(self.pages)
+        twin._copied = self.pages, len(self.pages)
+        vars(twin).pop("pages", None)
         return twin
+
+    @functools.cached_property
+    def pages(self) -> list[Page]:
+        pages, count = self._copied
+        return pages[:count]
 
     def add(self, batch: Batch, rows: Array, outcomes: Outcomes) -> None:
         """Keep the evaluated rows of a batch, as far as they fit. Call it only until the history `is_full`."""

@@ -132,7 +132,7 @@ def test_ga_breeds_from_winners_and_keeps_the_best_of_all():
 
 def test_anneal_moves_one_variable_and_takes_a_rise_by_the_metropolis_rule():
     # T = 2. Both rises are 1, taken with probability exp(-1 / 2): where an exponential draw is above 1 / 2.
-    search, run = begin(Anneal(temperature=4, cooling=0.5), [0.25, 0.5, 0.75], 0.51, 0.49, 0.5)
+    search, run = begin(Anneal(temperature=4, cooling=0.5), 0.25, 0.5, 0.75, 0.51, 0.49, 0.5)
     assert search.ask().tolist() == [[-5, 2], [3, 0], [5, 4]]
     search.tell([2, 3, 2.5])
     assert run.population.x.tolist() == [[-5, 2], [3, -1], [5, 4]]
@@ -143,9 +143,9 @@ def test_anneal_moves_one_variable_and_takes_a_rise_by_the_metropolis_rule():
 def test_anneal_adapts_its_step_as_corana_does(taken, step):
     moves, x = AxisMoves(box_of(-10.0, 10.0, 1)), np.full((20, 1), -10.0)
     for count in (0, taken):  # the first round cuts the step from 20 to 20 / 3
-        moves.draw(Dice(0.5), x)
+        moves.draw(Dice(), x)
         moves.learn(np.arange(20) < count)
-    assert moves.draw(Dice(1.0), x) == pytest.approx(x + step)
+    assert moves.draw(Dice(*[1.0] * 20), x) == pytest.approx(x + step)
 
 
 def test_the_first_temperature_is_the_median_of_the_first_finite_rises():

@@ -9,6 +9,7 @@ import pytest
 
 import metaopt
 from metaopt import EvaluationError, Problem
+from metaopt.evaluation import serial
 from metaopt.study.design import candidate_runner
 from metaopt.study.running import hangs
 from metaopt.study.running.hangs import Killed, Patience, Pulse, Watch, call_watched
@@ -113,6 +114,7 @@ class Simulation:
     def __init__(self, monkeypatch):
         self.now = 0
         monkeypatch.setattr(hangs, "time", SimpleNamespace(monotonic=lambda: self.now))
+        monkeypatch.setattr(serial, "time", SimpleNamespace(perf_counter=lambda: self.now))
         self.watch = Watch(Pulse(), lambda: candidate_runner.first_patience(timeout=None))
 
     def spend(self, seconds):

@@ -86,11 +86,13 @@ class Columns:
     def texts(self, column: int, literal: bool = False, gaps: frozenset[str] = MISSING_TEXT) -> Any:
         """The cells, with "" for a missing one. `literal` keeps such cells as NA."""
         missing = {text.strip().casefold() for text in self.missing}.union(() if literal else gaps)
-        return np.array(["" if cell.casefold() in missing else cell for cell in self.table.cells[column]], object)
+        return np.array(
+            ["" if cell.casefold() in missing else cell for cell in self.table.cells[column].tolist()], object
+        )
 
     def unit(self, column: int) -> str | None:
         """The unit of a column of numbers, which may be ""; None for one of text."""
-        if self._plain(column) is not None:
+        if self.is_plain(column):
             return ""
         cells, read, _ = self._read(column)
         distinct = read.unit[~cells.duplicated()]
@@ -135,6 +137,10 @@ class Columns:
         cells = cells[read.value.ne(0)]
         has_sign = cells.str.contains(_PERCENT).astype(bool)
         return cells[has_sign], cells[~has_sign]
+
+    def is_plain(self, column: int) -> bool:
+        """Whether a column holds only bare numbers and empty cells."""
+        return self._plain(column) is not None
 
     def _plain(self, column: int) -> Array | None:
         """The values of a column as a program writes them, which are quick to read; None for any other column."""

@@ -46,7 +46,8 @@ class NumberFeature:
     def values(self, columns: Columns) -> Array:
         column = columns.table.find(self.name)
         values = columns.numbers(column, self.unit)
-        if self.percent is not None and not self._are_shares(values):
+        may_disagree = self.percent if columns.is_plain(column) else self.percent is not None
+        if may_disagree and not self._are_shares(values):
             percentages, others = columns.by_percent_sign(column)
             if self.percent:
                 columns.table.refuse(others, "has no %, and the model was trained on percentages; write it with %")
@@ -123,7 +124,8 @@ def learn_features(
 def _learn(columns: Columns, column: int, train: Indices, as_text: bool) -> Feature | str:
     """A column's feature, or the reason why it has none."""
     name, unit = columns.table.names[column], None if as_text else columns.unit(column)
-    counts = Counter(columns.texts(column, as_text)[train])
+    is_plain = not as_text and columns.is_plain(column)
+    counts = Counter([] if is_plain else columns.texts(column, as_text)[train])
     if unit is not None:
         codes = list(filter(_CODE.match, counts)) if not unit else []
         if len(codes) >= max(_MIN_CODES, len(counts) / 10):
@@ -136,7 +138,7 @@ def _learn(columns: Columns, column: int, train: Indices, as_text: bool) -> Feat
             return _DATES
         if not (present % 1).any() and _is_id(name, len(np.unique(present)), len(present), np.ptp(present)):
             return "it numbers the rows"
-        percentages, _ = columns.by_percent_sign(column)
+        percentages = [] if is_plain else columns.by_percent_sign(column)[0]
         return NumberFeature(
             name,
             fill=np.median(present),

@@ -1,6 +1,7 @@
 """Splitting a text file into named columns of cells, wherever its header is and whatever separates them."""
 
 import csv
+import functools
 import re
 import unicodedata
 from collections import Counter
@@ -30,7 +31,7 @@ def has_figures(row: Collection[str]) -> bool:
     return 2 * sum(bool(re.match(r"[-+$(.]*[0-9]", cell)) for cell in row) >= len(row)
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class DataFile:
     path: Path
     separator: str
@@ -41,8 +42,8 @@ class DataFile:
 
     def find(self, name: str) -> int:
         """The number of the column called `name`."""
-        exact = [number for number, own in enumerate(self.names) if own == name.strip()]
-        found = exact or [number for number, own in enumerate(self.names) if own and key(own) == key(name)]
+        alike = self._columns_by_key.get(key(name), [])
+        found = [number for number in alike if self.names[number] == name.strip()] or alike
         if not found and has_figures(self.names):
             raise UsageError(f"{self.path} has no header with {name!r}; {_BY_NUMBER}")
         if not found:
@@ -50,6 +51,14 @@ class DataFile:
         if len(found) > 1:
             raise UsageError(f"{self.path}: columns {found[0] + 1} and {found[1] + 1} are both called {name!r}")
         return found[0]
+
+    @functools.cached_property
+    def _columns_by_key(self) -> dict[str, list[int]]:
+        columns: dict[str, list[int]] = {}
+        for number, name in enumerate(self.names):
+            if name:
+                columns.setdefault(key(name), []).append(number)
+        return columns
 
     def refuse(self, cells: Any, complaint: str) -> None:
         """Name the first of these cells of a column, if there is one."""
