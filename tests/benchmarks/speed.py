@@ -82,7 +82,7 @@ def against_peers():
     }
     iris = in_turn(runs, dict.fromkeys(runs, 25_000), 5)
     print(f"\nfnn-iris, 25,000 evaluations: pso {iris['pso']:.0f} ms, pyswarms {iris['pyswarms']:.0f} ms\n")
-    for case, times, most in (("small", small, 0.8), ("large", large, 0.5)):
+    for case, times, most in (("small", small, 0.5), ("large", large, 0.5)):
         yield f"pso / pyswarms, {case}", times["pso, vectorized"] / times["pyswarms PSO, vectorized"], most
         yield f"pso / pygmo, per point, {case}", times["pso, per point"] / times["pygmo PSO, per point"], 1
     yield "cs_yang / niapy, small", small["cs_yang, vectorized"] / small["niapy Cuckoo Search, per point"], 0.25

@@ -132,7 +132,7 @@ def test_ga_breeds_from_winners_and_keeps_the_best_of_all():
 
 def test_anneal_moves_one_variable_and_takes_a_rise_by_the_metropolis_rule():
     # T = 2. Both rises are 1, taken with probability exp(-1 / 2): where an exponential draw is above 1 / 2.
-    search, run = begin(Anneal(temperature=4, cooling=0.5), 0.25, 0.5, 0.75, 0.51, 0.49, 0.5)
+    search, run = begin(Anneal(temperature=4, cooling=0.5), 0.25, 0.5, 0.75, 0.51, 0.49, *[0.5] * 4)
     assert search.ask().tolist() == [[-5, 2], [3, 0], [5, 4]]
     search.tell([2, 3, 2.5])
     assert run.population.x.tolist() == [[-5, 2], [3, -1], [5, 4]]

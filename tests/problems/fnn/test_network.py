@@ -121,7 +121,7 @@ def test_a_huge_network_is_refused_at_once():
 def test_networks_side_by_side_have_the_sum_of_their_own_goals():
     rng = np.random.default_rng(0)
     labels = rng.integers(3, size=12)
-    head, net, rows = Classes(np.arange(3)), Network((4, 5, 3), "tanh"), rng.normal(size=(12, 4))
+    head, net, rows = Classes((3,)), Network((4, 5, 3), "tanh"), rng.normal(size=(12, 4))
     targets, kept = np.eye(3)[labels], np.arange(12) % 3 != np.arange(3)[:, None]
     weights = rng.normal(size=(3, net.n_parameters))
     together = SideBySide(net, head, rows, targets, 1.0 * kept, alpha=0.7)
