@@ -9,7 +9,7 @@ import attrs
 
 from metaopt.errors import check_names
 from metaopt.evaluation.choose import choose_evaluator, count_workers
-from metaopt.evaluation.failures import describe
+from metaopt.evaluation.failures import stop_by
 from metaopt.problem.constraints import EQUALITY_TOLERANCE
 from metaopt.problem.objective import Objective
 from metaopt.problem.statement import Problem
@@ -18,7 +18,8 @@ from metaopt.runner import Runner, with_seed
 from metaopt.settings import SETTING_NAMES, Settings
 from metaopt.specs import make_problem
 from metaopt.strategy.algebra import Strategy
-from metaopt.strategy.status import Stop
+from metaopt.toolkit import check_flag
+from metaopt.toolkit.signals import terminating_as_interrupt
 
 
 def minimize(
@@ -53,6 +54,8 @@ def minimize(
     checkpoint: str | os.PathLike[str] | None = None,
     same_objective: bool = False,
     retry_failed: bool = False,
+    shared: bool = False,
+    progress: bool = False,
     callback: Callable[[Result], Any] | None = None,
     plugins: Iterable[object] = (),
 ) -> Result:
@@ -92,11 +95,13 @@ def minimize(
     checkpoint: a file that records every evaluation. The same call resumes from it.
     same_objective: skip the check that the objective is that of the checkpoint or the warm start.
     retry_failed: evaluate again the points that the checkpoint holds as failed.
+    shared: any number of processes may make this call on one checkpoint, and together spend one budget.
+    progress: show a bar on a terminal or in a notebook, and a line now and then in a log.
     callback: gets the result so far after each iteration, and returns True to stop.
     plugins: objects that implement `metaopt.hookspecs.RunHooks`.
 
     An exception that ends the run, Ctrl-C included, carries the result so far as its `result`, and
-    one from the objective also the `point`.
+    one from the objective also the `point`. SIGTERM counts as Ctrl-C.
     """
     arguments = locals()
     problem, options = _stated(fun, bounds, {name: arguments[name] for name in _KEYWORDS})
@@ -136,6 +141,8 @@ def solve(
     workers: Any = 1,
     timeout: float | None = None,
     on_error: str = "raise",
+    shared: bool = False,
+    progress: bool = False,
     **options: Any,
 ) -> Result:
     """Optimise a `Problem`, or a registered one by its spec, such as `"fnn-iris(hidden=8)"`.
@@ -146,12 +153,37 @@ def solve(
     if misplaced := sorted(options.keys() & {*_OF_THE_PROBLEM, "bounds", "maximize"}):
         raise TypeError(f"{misplaced[0]} belongs to the problem; give it to metaopt.Problem or metaopt.minimize")
     check_names("solve", options, _KEYWORDS - _OF_THE_PROBLEM | {"dim"})
-    settings = with_seed(Settings(strategy=strategy, **options))
-    assert settings.seed is not None
-    problem = make_problem(problem, dim=dim, seed=settings.seed)
-    isolate = getattr(problem.fun, "isolate", None) is True
-    evaluator = choose_evaluator(workers, timeout, on_error, settings.seed, isolate)
-    runner = Runner(problem, _with_defaults_of(problem, settings), evaluator, count_workers(workers))
+    settings = Settings(strategy=strategy, **options)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(terminating_as_interrupt())
+        bar = shared_run = None
+        if check_flag("progress", progress):
+            from metaopt.progress import Progress
+
+            bar = stack.enter_context(Progress().showing())
+            plugins: Any = [*settings.plugins, bar]
+            settings = attrs.evolve(settings, plugins=plugins)
+        if check_flag("shared", shared):
+            from metaopt.sharing.process import joining
+
+            shared_run = stack.enter_context(joining(settings))
+        settings = with_seed(settings)
+        assert settings.seed is not None
+        problem = make_problem(problem, dim=dim, seed=settings.seed)
+        isolate = getattr(problem.fun, "isolate", None) is True
+        evaluator = choose_evaluator(workers, timeout, on_error, settings.seed, isolate)
+        settings, count = _with_defaults_of(problem, settings), count_workers(workers)
+        if shared_run is None:
+            return _result_of(Runner(problem, settings, evaluator, count), evaluator)
+        stack.callback(evaluator.close)
+        if (result := shared_run.help(problem, settings, evaluator, count, bar)) is not None:
+            return _with_metrics(result, problem)
+        return _result_of(*shared_run.lead(problem, settings, evaluator, count))
+
+
+def _result_of(runner: Runner, evaluator: Any) -> Result:
+    """Do a run to its end. An exception that ends it gets the result so far."""
+    problem = runner.problem.statement
     try:  # around the ending too: a second Ctrl-C while the workers stop must not lose the result
         with contextlib.closing(runner), contextlib.closing(evaluator):
             _run(runner, Objective(runner.problem))
@@ -184,11 +216,8 @@ def _run(runner: Runner, objective: Objective) -> None:
         runner.start(runner.problem.statement, objective)
         while runner.stop is None:
             runner.advance()
-    except KeyboardInterrupt:
-        runner.halt(Stop("interrupt", "the run was interrupted"))
-        raise
     except BaseException as error:
-        runner.halt(Stop("error", f"stopped by {describe(error)}"))
+        runner.halt(stop_by(error))
         raise
 
 

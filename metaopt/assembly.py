@@ -86,23 +86,15 @@ class FeatureBuilder:
         return self._hooks.get(id(description)) or Hooks(description)
 
 
-def build_engine(
-    problem: CompiledProblem,
-    settings: Settings,
-    strategy: Strategy,
-    budget: Budget,
-    warm: Batch | None = None,
-    archive: Archive | None = None,
-) -> Engine:
-    """Return the engine at the start of a run. `strategy` has been resolved, and `warm` holds a warm start."""
-    assert settings.seed is not None
+def new_context(
+    problem: CompiledProblem, settings: Settings, strategy: Strategy, budget: Budget, archive: Archive | None = None
+) -> Context:
+    """Return what the outermost search of a run is started with, before the first evaluation."""
     space = problem.space
     status = new_status(problem.goals, problem.maximize, bool(problem.constraints), History(space.dim), archive)
     status.weights = Weights(problem.constraints.tolerance)
     status.set_budget(budget)
-    has_earlier_points = warm is not None or settings.checkpoint is not None
-    _add_measurements(status, problem, settings, may_repeat=has_earlier_points or len(space.starts) > 1)
-    context = Context(
+    return Context(
         problem=problem,
         status=status,
         rng=np.random.Generator(np.random.SFC64(settings.seed)),
@@ -111,8 +103,19 @@ def build_engine(
         allowance=Allowance(status),
         coordinates=Coordinates(space),
         selection=status.selection,
-        begins_with_x0=len(space.starts) == 1 and warm is None,
     )
+
+
+def build_engine(context: Context, settings: Settings, strategy: Strategy, warm: Batch | None, adopts: bool) -> Engine:
+    """Return the engine at the start of a run. `strategy` has been resolved, and `warm` holds a warm start.
+
+    `adopts` says that the run may be given points which it has not asked for, such as a journal's.
+    """
+    assert settings.seed is not None
+    space, status = context.problem.space, context.status
+    has_earlier_points = warm is not None or adopts
+    _add_measurements(status, context.problem, settings, may_repeat=has_earlier_points or len(space.starts) > 1)
+    context = context._replace(begins_with_x0=len(space.starts) == 1 and warm is None)
     start: Start = functools.partial(start_run, strategy)
     if settings.noisy or (warm is not None and settings.noisy is None):
         from metaopt.features.noise.check import WithRepeats

@@ -2,34 +2,35 @@
 
 import contextlib
 import inspect
-import math
-import weakref
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Self
+import numbers
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 import numpy as np
 
+from metaopt.by_hand.matching import Matcher, Place, as_really_run, given_points
+from metaopt.by_hand.telling import read_told
 from metaopt.errors import UsageError, check_names, shorten
 from metaopt.problem.batch import Batch
-from metaopt.problem.constraints import excess
+from metaopt.problem.compiled import CompiledProblem
 from metaopt.problem.points import Outcomes
-from metaopt.problem.readings import add_constraints, measure_row
-from metaopt.problem.space import Space
 from metaopt.problem.statement import Problem
-from metaopt.problem.told import read_gradients, read_inequalities, read_values
+from metaopt.problem.told import read_gradients
 from metaopt.result import Result
 from metaopt.runner import Runner, with_seed
 from metaopt.settings import SETTING_NAMES, Settings
 from metaopt.strategy.algebra import Strategy
+from metaopt.toolkit.arrays import Array
 
-Place = tuple[Batch, int]  # a row of a batch
-Key = tuple[float, ...]  # the numbers of a point
+if TYPE_CHECKING:
+    from metaopt.by_hand.experiments import Experiments
 
 
 class Optimizer:
     """A run that hands out points and is told their values.
 
+    `ask` follows the strategy's own batches. `suggest` gives any number of points with ids, for experiments by hand.
     It takes `maximize=True`, and the arguments of `minimize` that are not about calling the objective. With
     `checkpoint`, it holds the journal until it is done, closed or dropped. `objective` is then what the values
     come from, such as the function or the name of a version: a journal of another one is refused.
@@ -51,8 +52,7 @@ class Optimizer:
         **settings: Any,
     ) -> None:
         check_names("Optimizer", settings, SETTING_NAMES | (Optimizer.__init__.__kwdefaults__ or {}).keys())
-        problem = Problem(
-            _told_by_the_caller,
+        problem = told_problem(
             bounds,
             maximize=maximize,
             constraints=constraints,
@@ -62,17 +62,31 @@ class Optimizer:
             limits=limits,
             jac=True if has_gradient else None,
         )
-        self._runner = Runner(problem, with_seed(Settings(strategy=strategy, **settings)))
+        self._statement = problem
+        self._settings = with_seed(Settings(strategy=strategy, **settings))
+        self._objective = objective
+        self._open()
         self._problem = self._runner.problem
-        self._rows_by_key: weakref.WeakKeyDictionary[Batch, dict[Key, list[int]]] = weakref.WeakKeyDictionary()
+        self._matcher = Matcher(self._problem)
+        self._let_go_if_done()
+
+    def _open(self) -> None:
+        """Begin the run, or resume it from its journal."""
+        self._runner = runner = Runner(self._statement, self._settings)
+        self._experiments: Experiments | None = None  # while they take the place of the strategy's batches
+        self._is_closed = False
         try:
-            self._runner.start(objective)
-            self._runner.advance()
+            runner.start(self._objective)
+            checkpoint = runner.checkpoint
+            # The evaluations before this one have been handed out, or may have been.
+            self._asked: int = self._end() if checkpoint is None else checkpoint.facts.get("asked", self._end())
+            if checkpoint is not None and checkpoint.is_by_hand:
+                self._by_hand()
+            else:
+                runner.advance()
         except BaseException:
-            self._runner.close()
+            runner.close()
             raise
-        if self.done:
-            self.close()
 
     def __enter__(self) -> Self:
         return self
@@ -82,9 +96,8 @@ class Optimizer:
 
     def close(self) -> None:
         """Let go of the journal, so that another run may open it."""
-        with contextlib.closing(self._runner):
-            self._runner.end_retries()
-            self._runner.show_late_outcomes()
+        self._is_closed = self._runner.checkpoint is not None
+        self._let_go()
 
     @property
     def done(self) -> bool:
@@ -102,102 +115,156 @@ class Optimizer:
         Asking again gives the same points. They may be of several batches, oldest first; new ones come once the oldest
         batch has been told. Once the run is done there are none.
         """
-        space = self._problem.space
-        if not self.done and not self._runner.pending:  # a watcher or the callback has raised
-            self._runner.advance()
-        batches = () if self.done else self._runner.pending
+        runner, space = self._runner, self._problem.space
+        if not self.done and not self._batches():
+            self._check_is_open()
+            if self._experiments is not None:
+                runner.begin_anew(self._experiments.table)
+                self._experiments = None
+            runner.advance()  # else a watcher or the callback has raised
+        batches = () if self.done else self._batches()
+        if self._experiments is None and self._end() > self._asked and batches:
+            self._asked = self._end()
+            if runner.checkpoint is not None and not runner.checkpoint.closed:
+                runner.checkpoint.write([], asked=self._asked)
         rows = np.concatenate([np.empty((0, space.dim)), *(batch.points[batch.pending] for batch in batches)])
         return rows if space.is_array else [space.present(row) for row in rows]
+
+    def suggest(self, n: int = 1) -> dict[int, Any]:
+        """Return `n` new points by their ids, whatever is still pending. Give their values to `tell` by those ids.
+
+        There are fewer only where the budget or the space has no more.
+        """
+        from metaopt.by_hand.suggestions import check_can_suggest
+
+        if self.done:
+            return {}
+        check_can_suggest(self._runner)
+        with self._working_by_hand() as experiments:
+            rows = experiments.suggest(n)
+            return {row + 1: self._problem.space.present(experiments.table.points[row]) for row in rows.tolist()}
+
+    def add(self, point: Any, value: Any, constraints: Any = None) -> int:
+        """Record an experiment that nobody asked for, and return its id. It counts against the budget.
+
+        `value` and `constraints` are what `tell` takes for one point.
+        """
+        row = self._problem.space.row_within(point, "point")
+        told = read_told(self._problem, row[None], [value], None if constraints is None else [constraints])
+        with self._working_by_hand() as experiments:
+            (event,) = experiments.record([None], told)
+        return event.number + 1
+
+    @property
+    def pending(self) -> dict[int, Any]:
+        """The points that have been handed out and still need a value, by their ids."""
+        places = self._pending()
+        if self._experiments is None:
+            places = [(batch, row) for batch, row in places if batch.first < self._asked]
+        return {batch.first + row + 1: self._problem.space.present(batch.points[row]) for batch, row in places}
 
     @property
     def needs_gradients(self) -> bool:
         """Whether some pending points need gradients too, which only happens with `has_gradient=True`."""
-        return any(batch.with_gradients and batch.waiting for batch in self._runner.pending)
+        return any(batch.with_gradients and batch.waiting for batch in self._batches())
 
     def tell(self, values: Any, points: Any = None, constraints: Any = None, gradients: Any = None) -> None:
-        """Give the values of all pending points in order, or of the pending `points` named.
+        """Give the values of all pending points in order, of the pending `points` named, or as `{id: value}`.
 
+        `points` may be a DataFrame, and may have been rounded. Beside ids, it says by id what was really run. An id
+        that is told again is corrected.
         With `objectives=`, a value is a dict of outputs. None marks a failure. `constraints` holds, for each point,
         one or more numbers that are at most 0 where it is feasible. `gradients` has a row for each point, if
         `needs_gradients`. A call that is refused records nothing.
         """
-        runner = self._runner
-        is_closed = runner.checkpoint is not None and runner.checkpoint.closed
-        if not runner.pending or (is_closed and self.done):
+        if isinstance(values, Mapping) and all(isinstance(key, numbers.Number) for key in values):
+            self._tell_by_id(values, points, constraints)
+            return
+        runner, batches = self._runner, self._batches()
+        is_let_go = runner.checkpoint is not None and runner.checkpoint.closed
+        if self.done and (is_let_go or not batches):
             raise UsageError("the run is done, and no point is waiting for a value")
-        if is_closed:
-            raise UsageError("this Optimizer has closed its journal; open a new one on the same checkpoint")
-        self._record(values, points, constraints, gradients)
-        runner.advance()
-        if self.done:  # values that come after `max_time` still count
-            runner.show_late_outcomes()
+        self._check_is_open()
+        places = self._pending() if points is None else self._matcher.places(points, batches, self._told_rows)
+        rows = np.array([batch.points[row] for batch, row in places]).reshape(-1, self._problem.space.dim)
+        hint = "; to tell only some, name them with points=" if points is None else ""
+        told = read_told(self._problem, rows, values, constraints, hint)
+        if self._experiments is not None:
+            self._experiments.record([row for _, row in places], told)
+        else:
+            _tell_batches(places, told, gradients)
+            runner.advance()
+            if self.done:  # values that come after `max_time` still count
+                runner.show_late_outcomes()
+        if self.done and not self._pending():
+            self._let_go()
+
+    def _tell_by_id(self, values: Mapping[Any, Any], points: Any, constraints: Any) -> None:
+        if not values:
+            return
+        problem = self._problem
+        really_run = _by_id(points, problem)
+        if strays := really_run.keys() - values.keys():
+            raise UsageError(f"points has the id {shorten(strays.pop())}, and there is no value for it")
+        if isinstance(constraints, Mapping):
+            constraints = [constraints.get(key) for key in values]
+        with self._working_by_hand() as experiments:
+            table_rows = [experiments.number_of(key) for key in values]
+            rows = experiments.table.points[table_rows]
+            for at, key in enumerate(values):
+                if key in really_run:
+                    rows[at] = as_really_run(really_run[key], rows[at], problem.space, f"points[{key}]")
+            experiments.record(table_rows, read_told(problem, rows, values.values(), constraints))
+
+    @contextlib.contextmanager
+    def _working_by_hand(self) -> Iterator["Experiments"]:
+        """Yield the run's experiments. A run that is done takes its journal again meanwhile."""
+        self._check_is_open()
+        if self._runner.checkpoint is not None and self._runner.checkpoint.closed:
+            self._open()
+        try:
+            yield self._by_hand()
+        finally:
             if not self._pending():
-                self.close()
+                self._let_go_if_done()
+
+    def _by_hand(self) -> "Experiments":
+        if self._experiments is None:
+            from metaopt.by_hand.experiments import Experiments
+
+            self._experiments = Experiments(self._runner, self._asked)
+        return self._experiments
+
+    def _check_is_open(self) -> None:
+        if self._is_closed:
+            raise UsageError("this Optimizer has closed its journal; open a new one on the same checkpoint")
+
+    def _let_go_if_done(self) -> None:
+        if self.done and (self._experiments is None or not self._pending()):
+            self._let_go()
+
+    def _let_go(self) -> None:
+        with contextlib.closing(self._runner):
+            self._runner.end_retries()
+            self._runner.show_late_outcomes()
+
+    def _batches(self) -> Sequence[Batch]:
+        """Return those that are out, oldest first."""
+        if self._experiments is None:
+            return self._runner.pending
+        return [self._experiments.table] if self._experiments.table.waiting else []
 
     def _pending(self) -> list[Place]:
-        return [(batch, row) for batch in self._runner.pending for row in batch.pending.tolist()]
+        return [(batch, row) for batch in self._batches() for row in batch.pending.tolist()]
 
-    def _match(self, points: Any) -> list[Place]:
-        """Return the place of each of these points among the pending ones."""
-        if isinstance(points, Mapping) or not isinstance(points, Iterable):
-            raise UsageError(f"points must be a list of points from ask(), got {shorten(points)}")
-        places: dict[Place, None] = {}
-        for point in points:
-            key = tuple(self._problem.space.row(point, "each of points").tolist())
-            place = next((place for place in self._pending_at(key) if place not in places), None)
-            if place is None:
-                raise UsageError(f"{shorten(point)} is not pending: give points exactly as ask() did, once each")
-            places[place] = None
-        return list(places)
+    def _end(self) -> int:
+        """Return how many points the engine has proposed."""
+        status = self._runner.engine.status
+        return status.out[-1].first + len(status.out[-1]) if status.out else status.nfev
 
-    def _pending_at(self, key: Key) -> Iterator[Place]:
-        """Yield the pending places of one point, oldest first."""
-        for batch in self._runner.pending:
-            if batch not in self._rows_by_key:
-                self._rows_by_key[batch] = _rows_by_key(batch, self._problem.space)
-            told = batch.told
-            yield from ((batch, row) for row in self._rows_by_key[batch].get(key, ()) if not told[row])
-
-    def _record(self, values: Any, points: Any, constraints: Any, gradients: Any) -> None:
-        """Read all that `tell` was given, and only then tell the batches."""
-        outcomes, good = read_values(values, self._problem.goals, "tell")
-        places = self._pending() if points is None else self._match(points)
-        if len(outcomes) != len(places):
-            hint = "; to tell only some, name them with points=" if points is None else ""
-            raise UsageError(f"tell needs {len(places)} values, one for each point, got {len(outcomes)}{hint}")
-        outcomes = outcomes[good]
-        self._add_gradients(outcomes, gradients, places, good)
-        self._add_constraints(outcomes, constraints, places, good)
-        for batch in self._runner.pending:
-            own = [at for at, place in enumerate(good) if places[place][0] is batch]
-            if own:
-                batch.tell([places[good[at]][1] for at in own], _for_batch(outcomes[own], batch))
-        for at in sorted(set(range(len(places))).difference(good)):
-            batch, row = places[at]
-            batch.fail(row, "told as None")
-
-    def _add_gradients(self, outcomes: Outcomes, gradients: Any, places: list[Place], good: list[int]) -> None:
-        """Add the gradients that were asked for to the outcomes of the `good` places, which are no failures."""
-        wanted = [at for at, place in enumerate(good) if places[place][0].with_gradients]
-        if wanted:
-            slopes = read_gradients(gradients, len(places), [good[at] for at in wanted], self._problem.space.dim)
-            outcomes.put(wanted, Outcomes(outcomes.values[wanted], None, {"gradients": slopes}))
-
-    def _add_constraints(self, outcomes: Outcomes, told: Any, places: list[Place], good: list[int]) -> None:
-        """Add the problem's own constraints, and those that the caller has measured."""
-        constraints = self._problem.constraints
-        if told is None and not constraints:
-            return
-        given = [np.empty(0)] * len(good) if told is None else read_inequalities(told, len(places), good)
-        measured = []
-        for at, (place, values) in enumerate(zip(good, given, strict=True)):
-            batch, row = places[place]
-            violation, inequalities, equalities = measure_row(constraints, batch.points[row], outcomes, at)
-            measured.append((excess(values, -math.inf, 0) + violation, np.append(inequalities, values), equalities))
-        add_constraints(outcomes, measured)
-        if told is not None and constraints:  # a warm start under other constraints must tell the two apart
-            for at, values in enumerate(given):
-                outcomes.put([at], Outcomes(outcomes.values[at], None, {"told": np.ravel(values)[None].astype(float)}))
+    def _told_rows(self) -> Array:
+        history = self._runner.engine.status.history
+        return np.vstack([history.joined().rows, *(batch.points[batch.told] for batch in self._batches())])
 
 
 def _list_settings(function: Any) -> None:
@@ -213,22 +280,41 @@ def _list_settings(function: Any) -> None:
 _list_settings(Optimizer.__init__)
 
 
+def told_problem(bounds: Any, **fields: Any) -> Problem:
+    """Return a problem whose values a caller tells."""
+    return Problem(_told_by_the_caller, bounds, **fields)
+
+
 def _told_by_the_caller(*arguments: Any) -> None:
     """Stand for the objective, which an `Optimizer` never calls."""
 
 
-def _for_batch(outcomes: Outcomes, batch: Batch) -> Outcomes:
-    """Return the outcomes without gradients, unless this batch asked for them."""
-    details = {name: table for name, table in outcomes.details.items() if name != "gradients" or batch.with_gradients}
-    return Outcomes(outcomes.values, outcomes.violations, details)
+def _by_id(points: Any, problem: CompiledProblem) -> Mapping[Any, Any]:
+    """Return the points of a dict by id, or of a DataFrame that has the ids as its index or in a column `id`."""
+    if hasattr(points, "columns"):
+        points = points.dropna(how="all")
+        has_column = "id" in points and "id" not in (problem.space.variables or ())
+        table = points.set_index("id") if has_column else points
+        return dict(zip(table.index, given_points(table, problem), strict=True))
+    if points is not None and not isinstance(points, Mapping):
+        raise UsageError(f"beside values by id, points must be {{id: point}} or a DataFrame, got {shorten(points)}")
+    return points or {}
 
 
-def _rows_by_key(batch: Batch, space: Space) -> dict[Key, list[int]]:
-    """Return the pending rows of a batch by their points."""
-    rows: dict[Key, list[int]] = {}
-    for row in batch.pending.tolist():
-        numbers = batch.points[row]
-        if not space.is_array:  # the round trip makes equal options of a Choice match each other
-            numbers = space.row(space.present(numbers), "a point")
-        rows.setdefault(tuple(numbers.tolist()), []).append(row)
-    return rows
+def _tell_batches(places: list[Place], told: Batch, gradients: Any) -> None:
+    """Pass on what has been told of these places, with the gradients that were asked for."""
+    good = [at for at in range(len(places)) if at not in told.errors]
+    if wanted := [at for at in good if places[at][0].with_gradients]:
+        slopes = read_gradients(gradients, len(places), wanted, told.points.shape[1])
+        told.put(wanted, Outcomes(told.values[wanted], None, {"gradients": slopes}))
+    by_batch: dict[Batch, list[int]] = {}
+    for at in good:
+        by_batch.setdefault(places[at][0], []).append(at)
+    for batch, own in by_batch.items():
+        outcomes = told[own]
+        if "gradients" in outcomes.details and not batch.with_gradients:
+            outcomes.details = {name: table for name, table in outcomes.details.items() if name != "gradients"}
+        batch.tell([places[at][1] for at in own], outcomes)
+    for at, error in told.errors.items():
+        batch, row = places[at]
+        batch.fail(row, error)

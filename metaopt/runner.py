@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from metaopt.assembly import build_engine
+from metaopt.assembly import build_engine, new_context
 from metaopt.dispatch import direct, manager
 from metaopt.engine.loop import Engine
 from metaopt.engine.stopping import MaxEvals, MaxTime, Settled, limit_rules
 from metaopt.hookspecs import RunHooks
+from metaopt.journal import Role
 from metaopt.problem.batch import Batch
 from metaopt.problem.compiled import compile_problem
 from metaopt.problem.objective import Objective
@@ -45,15 +46,18 @@ def with_seed(settings: Settings) -> Settings:
 class Runner:
     """One run. Its holder calls `start`, and then `advance` until it has a `stop`."""
 
-    def __init__(self, problem: Problem, settings: Settings, evaluator: object = None, workers: int = 1) -> None:
+    def __init__(
+        self, problem: Problem, settings: Settings, evaluator: object = None, workers: int = 1, role: Role = Role.ALONE
+    ) -> None:
         """`settings` have a seed. Without an `evaluator`, the holder tells the `pending` batches their outcomes."""
         self.problem = compile_problem(problem, settings.x0, settings.equality_tolerance)
         settings.check(self.problem)
         self.settings = attrs.evolve(settings, parallel=settings.parallel or min(workers, MAX_PARALLEL))
         self.stop: Stop | None = None
         self.checkpoint: Checkpoint | None = None
-        self._budget = settings.budget(self.problem)
+        self.budget = settings.budget(self.problem)
         self._warm = self._read_warm_start(is_told=evaluator is None)
+        self._spec = ""  # of the strategy at work
         self._callback: Callback | None = None
         self._hook = manager(RunHooks, self._plugins(evaluator)).hook
         self._watchers = Watchers(self._hook)
@@ -66,7 +70,7 @@ class Runner:
             from metaopt.journal import checkpoint as journal
 
             warm = self.engine.status.history.warm
-            self.checkpoint = journal.Checkpoint(self.problem, self.settings, warm, settings.parallel is None)
+            self.checkpoint = journal.Checkpoint(self.problem, self.settings, warm, settings.parallel is None, role)
             weakref.finalize(self, self.checkpoint.close)
 
     def start(self, identity: Any, objective: Objective | None = None) -> None:
@@ -93,11 +97,11 @@ class Runner:
         if self._retries is not None or self.stop is not None:
             return
         evaluate = self._evaluate
-        has_limits = self.checkpoint is not None or self._budget.max_time is not None  # that can act within a batch
+        has_limits = self.checkpoint is not None or self.budget.max_time is not None  # that can act within a batch
         if evaluate is None or has_limits:
             evaluate = self._evaluate_within_limits
         needs_time = has_limits or self.settings.plugins
-        self.engine.run(evaluate, self._should_stop, self._seconds if needs_time else None)
+        self.engine.run(evaluate, self._should_stop, self.seconds if needs_time else None)
         if (stop := self.engine.stop or self._limit_on(self.pending[0])) is not None:
             self.halt(stop)
         self._watchers.raise_error()
@@ -112,12 +116,56 @@ class Runner:
     def halt(self, stop: Stop) -> None:
         """End the run now. Points that are still pending stay uncounted."""
         self.end_retries()
-        self.engine.status.seconds = self._seconds()
+        self.engine.status.seconds = self.seconds()
         self.stop = stop
         if self.checkpoint is not None:
-            self.checkpoint.ending = stop.message
+            self.checkpoint.ending = stop
             self.checkpoint.answer = measured(self.result, self.engine.status)
         self.show_late_outcomes()
+
+    def halt_as_recorded(self, stop: Stop) -> None:
+        """End a run that has been resumed where another process ended it."""
+        out = self.engine.status.out
+        while out and not out[0].waiting:
+            self.engine.tell()
+        self.halt(stop)
+
+    def consist_of(self, table: Batch, iterations: int, spec: str | None) -> None:
+        """Let the run hold just these evaluations, with no strategy at work. `spec` is the one that suggested them."""
+        self.engine = self._new_engine(adopts=True)
+        self._spec = spec or self._spec
+        status = self.engine.status
+        status.nit = iterations
+        if table.has_outcomes:
+            status.record(table, iterations)
+        status.reserve = 0  # nothing is measured after the search
+        status.spent = status.nfev
+        status.seconds = self.seconds()
+        status.refresh()
+        self.stop = None
+        if self.checkpoint is not None:
+            self.checkpoint.ending = None
+
+    def check_rules(self, table: Batch, told: Mask) -> None:
+        """Show the watchers the rows of that table which have just been `told`, and stop if a rule says so."""
+        status = self.engine.status
+        self._watchers.show_rows(status, table, told)
+        if self._callback is not None:
+            self._callback.seen = -1 if told.any() else status.nit
+        if status.latest is not None and (stop := self._should_stop(status)) is not None:
+            self.halt(stop)
+
+    def begin_anew(self, table: Batch) -> None:
+        """Start the strategy from the best of the evaluations that the run consists of. None may be pending."""
+        if self.checkpoint is not None:
+            self._resume(self.checkpoint)
+            return
+        iterations = self.engine.status.nit
+        self.engine = self._new_engine(adopts=True)
+        self.engine.status.nit = iterations
+        if len(table):
+            self.engine.adopt(table)
+        self._watchers.attach(self.engine.status)
 
     def show_late_outcomes(self) -> None:
         """Show the watchers what has been told of the batches that a stopped run left unfinished."""
@@ -134,7 +182,7 @@ class Runner:
             if batch.has_outcomes and batch.first >= status.nfev:
                 status.record(batch, status.nit)
         if self.stop is None:
-            status.seconds = self._seconds()
+            status.seconds = self.seconds()
         notes = [] if self._warm is None else self._warm.remarks
         if self.settings.boundary is not None and self.stop is not None and status.by_stage and not status.has_repaired:
             notes = [*notes, f"boundary={self.settings.boundary!r} had no effect, as no proposed point left the box"]
@@ -149,7 +197,8 @@ class Runner:
             resumed=0 if checkpoint is None else checkpoint.taken,
         )
 
-    def _seconds(self) -> float:
+    def seconds(self) -> float:
+        """Return the run's clock, which counts all calls on a journal together."""
         return time.monotonic() - self._started
 
     def _read_warm_start(self, is_told: bool) -> "WarmStart | None":
@@ -170,7 +219,7 @@ class Runner:
     def _plugins(self, evaluator: object) -> list[object]:
         """Return the run's plugins. Later ones are asked first."""
         settings = self.settings
-        plugins = limit_rules(self._budget, settings.target, settings.stall)
+        plugins = limit_rules(self.budget, settings.target, settings.stall)
         if settings.may_stop_early:
             plugins.append(Settled())
         if self.problem.space.is_open.any():
@@ -189,17 +238,18 @@ class Runner:
             plugins.append(evaluator)
         return [*plugins, *settings.plugins]
 
-    def _new_engine(self) -> Engine:
+    def _new_engine(self, adopts: bool = False) -> Engine:
         """Return the engine at the start of the run. A journal has the strategy and warm start that it began with."""
         warm = None if self._warm is None else self._warm.batch
         strategy = None
         if self.checkpoint is not None:
             warm = self.checkpoint.warm
             strategy = self.checkpoint.strategy
-        strategy = strategy or self.settings.resolve(self.problem, self._budget, warm)
+        strategy = strategy or self.settings.resolve(self.problem, self.budget, warm)
         self._spec = strategy.spec
         archive = self._hook.archive(problem=self.problem.statement)
-        return build_engine(self.problem, self.settings, strategy, self._budget, warm, archive)
+        context = new_context(self.problem, self.settings, strategy, self.budget, archive)
+        return build_engine(context, self.settings, strategy, warm, adopts or self.settings.checkpoint is not None)
 
     def _evaluate_within_limits(self, batch: Batch) -> None:
         self._set_deadline(batch)
@@ -207,13 +257,13 @@ class Runner:
             self._evaluate(batch)
 
     def _set_deadline(self, batch: Batch) -> None:
-        if self._budget.max_time is not None:
-            deadline = self._started + self._budget.max_time
+        if self.budget.max_time is not None:
+            deadline = self._started + self.budget.max_time
             batch.time_is_up = lambda: time.monotonic() >= deadline
 
     def _limit_on(self, batch: Batch) -> Stop | None:
         """Return the stop for a limit that has been reached in the middle of a batch."""
-        max_evals, _, max_time = self._budget
+        max_evals, _, max_time = self.budget
         if max_evals is not None and batch.waiting == batch.withheld:
             return MaxEvals(max_evals).stop
         return MaxTime(max_time).stop if max_time is not None and batch.overdue else None
@@ -231,7 +281,7 @@ class Runner:
         if not is_mid_search or not status.nfev:
             return
         recorded = status.seconds
-        status.seconds = self._seconds()
+        status.seconds = self.seconds()
         stop = self._should_stop(status)
         status.seconds = recorded  # the batch must end on the reading that a later replay will have
         if stop is not None:
@@ -239,7 +289,7 @@ class Runner:
 
     def _retry(self, retries: "Retries") -> None:
         """Evaluate a journal's failed points again, while there is time, and then resume."""
-        deadline = self._started + (self._budget.max_time or math.inf)
+        deadline = self._started + (self.budget.max_time or math.inf)
         while time.monotonic() < deadline and (batch := retries.waiting_batch()) is not None:
             batch.after_outputs = self.engine.status.has_outputs
             self._set_deadline(batch)
@@ -249,7 +299,7 @@ class Runner:
         self.end_retries()
 
     def _show_retried(self, batch: Batch, rows: Mask) -> None:
-        self._watchers.show_retried(self.engine.status, batch, rows)
+        self._watchers.show_rows(self.engine.status, batch, rows)
 
     def end_retries(self) -> None:
         """Stop trying a journal's failed points again, if that is under way, and take in their new outcomes."""

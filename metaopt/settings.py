@@ -83,8 +83,16 @@ class Settings:
 
     def resolve(self, problem: CompiledProblem, budget: Budget, warm: Sized | None = None) -> Strategy:
         """Return the form that the strategy takes for this problem, budget and warm start."""
+        return self.resolve_for(self.brief(problem, budget, warm))
+
+    def resolve_for(self, brief: Brief) -> Strategy:
+        chosen = self.strategy.resolve(brief)
+        return chosen if self.population is None else Part(chosen, population=self.population)
+
+    def brief(self, problem: CompiledProblem, budget: Budget, warm: Sized | None) -> Brief:
+        """Return what a strategy is told of the run."""
         space, box = problem.space, problem.space.box
-        brief = Brief(
+        return Brief(
             dim=max(box.dim, 1),
             integers=int(box.integer.sum()),
             max_evals=budget.max_evals,
@@ -100,14 +108,12 @@ class Settings:
             objectives=len(problem.goals.maximize),
             parallel=self.parallel or 1,
             keys=int(box.keys.sum()),
-            conditional=len(space.conditions.rules) if space.conditions else 0,
+            conditional=space.conditions.count if space.conditions else 0,
             has_curved_equality=problem.constraints.has_curved_equality,
             earlier=len(warm or ()),
             has_x0=space.x0 is not None,
             may_stop_early=self.may_stop_early,
         )
-        chosen = self.strategy.resolve(brief)
-        return chosen if self.population is None else Part(chosen, population=self.population)
 
 
 SETTING_NAMES = frozenset(attrs.fields_dict(Settings)) - {"strategy"}

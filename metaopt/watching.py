@@ -65,8 +65,8 @@ class Watchers:
                 self._show(status.record(batch, status.nit), batch, status)
                 self._shown[batch.first] = batch.told.copy()
 
-    def show_retried(self, status: RunStatus, batch: Batch, rows: Mask) -> None:
-        """Show the outcomes of a journal's failed rows that have been evaluated again."""
+    def show_rows(self, status: RunStatus, batch: Batch, rows: Mask) -> None:
+        """Show outcomes that the engine has not asked for: of failures that were tried again, or told by hand."""
         if self._on_evaluated is not None and rows.any():
             self._on_evaluated(
                 points=status.selection.points(batch.points[rows], batch[rows]).read_only(), status=status

@@ -11,6 +11,8 @@ import click
 
 from metaopt.errors import UsageError, unknown
 from metaopt.registry import DISTRIBUTION, registry
+from metaopt.toolkit.signals import terminating_as_interrupt
+from metaopt.toolkit.terminal import is_command
 
 EXIT_USAGE = 2
 EXIT_INTERRUPT = 130
@@ -18,6 +20,8 @@ EXIT_INTERRUPT = 130
 # Each is `command` in its module, which is imported only when it is needed.
 _COMMANDS = {
     "solve": "metaopt.cli.solve",
+    "ask": "metaopt.cli.ask",
+    "tell": "metaopt.cli.tell",
     "compare": "metaopt.cli.compare",
     "design": "metaopt.cli.design",
     "show": "metaopt.cli.show",
@@ -61,8 +65,10 @@ def main(arguments: list[str] | None = None) -> None:
     """Run the command. Bad input ends in one line on stderr and exit status 2."""
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack a letter
+    outside = is_command.set(True)
     try:
-        sys.exit(cli.main(arguments, prog_name="metaopt", standalone_mode=False))
+        with terminating_as_interrupt():
+            sys.exit(cli.main(arguments, prog_name="metaopt", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(EXIT_USAGE)
@@ -73,6 +79,8 @@ def main(arguments: list[str] | None = None) -> None:
     except click.Abort:
         click.echo("Interrupted.", err=True)
         sys.exit(EXIT_INTERRUPT)
+    finally:
+        is_command.reset(outside)
 
 
 def chosen_workers(workers: int | None, cluster: str | None) -> contextlib.AbstractContextManager[Any]:

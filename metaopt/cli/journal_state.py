@@ -1,5 +1,6 @@
 """The state of the run in a journal, as `metaopt show` prints it."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,14 @@ import numpy as np
 from metaopt.assembly import new_status
 from metaopt.journal.facts import legend_of
 from metaopt.journal.store import Reader
+from metaopt.journal.writer import is_in_use
 from metaopt.problem.points import Points
 from metaopt.table import EvaluationTable
 
 
 def state_of(reader: Reader) -> tuple[dict[str, Any], EvaluationTable]:
     """Return the run's figures, and a table that holds only its front, if it has one."""
+    condition = _condition(reader)
     facts = reader.facts
     legend = legend_of(facts)
     status = new_status(legend.goals, facts["maximize"], bool(facts["constraints"]))
@@ -30,7 +33,7 @@ def state_of(reader: Reader) -> tuple[dict[str, Any], EvaluationTable]:
     answer = status.answer(has_ended=False)
     figures = {
         "problem": facts["problem"],
-        "strategy": facts["resolved"],
+        "strategy": (reader.ends_by_hand() and facts.get("suggested_by")) or facts["resolved"],
         "seed": facts["seed"],
         "maximize": facts["maximize"],
         "x": None if answer.point is None else legend.point(answer.point.x),
@@ -49,7 +52,8 @@ def state_of(reader: Reader) -> tuple[dict[str, Any], EvaluationTable]:
         "history": status.curve.steps,
         "seconds": seconds,
         "budget": budget,
-        "ending": facts.get("ending"),
+        "state": condition,
+        "ending": facts.get("ending") if condition == "ended" else None,
     }
     figures |= facts.get("answer") or {}
     front = answer.front
@@ -57,6 +61,20 @@ def state_of(reader: Reader) -> tuple[dict[str, Any], EvaluationTable]:
         front = _measured_front(figures.pop("front"))
         figures["fun"] = np.array(figures["fun"], float)
     return figures, EvaluationTable.of(status, front, legend)
+
+
+def _condition(reader: Reader) -> str:
+    """Return "running", "waiting", "killed" or "ended"; or "unfinished" where an older journal does not say which."""
+    facts = reader.facts
+    if not facts.get("is_told") and is_in_use(reader.path):
+        return "running"
+    with contextlib.closing(Reader(reader.path)) as again:  # it may just have ended
+        reader.facts = facts = again.facts
+    if facts.get("ending"):
+        return "ended"
+    if "is_told" not in facts:
+        return "unfinished"
+    return "waiting" if facts["is_told"] else "killed"
 
 
 def _measured_front(stored: dict[str, Any] | None) -> Points | None:

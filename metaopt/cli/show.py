@@ -15,6 +15,13 @@ from metaopt.table import EvaluationTable, write_front
 from metaopt.toolkit import check_destination, replacing
 from metaopt.toolkit.text import aligned, outputs_text, point_text
 
+_STATES = {
+    "running": "running",
+    "waiting": "waiting, until it is asked or told",
+    "killed": "killed; the same call goes on from here",
+    "unfinished": "unfinished: it waits for values, or was killed",
+}
+
 
 @click.command("show")
 @click.argument("journal", type=click.Path(exists=True, dir_okay=False, path_type=Path))
@@ -88,7 +95,7 @@ def _summary(state: dict[str, Any], answer: EvaluationTable) -> str:
         "evaluations": f"{state['nfev']:,}{gradients} in {state['seconds']:.2f} s, and {state['pending']:,} pending",
         "failed": f"{state['nfailed']:,}, the first with: {state['first_error']}" if state["nfailed"] else None,
         "budget": ", ".join(f"{name}={limit}" for name, limit in state["budget"].items() if limit is not None),
-        "state": state["ending"] or "unfinished: it is running, waits for values, or was killed",
+        "state": state["ending"] or _STATES[state["state"]],
         "problem": state["problem"],
         "seed": str(state["seed"]),
         "strategy": state["strategy"],

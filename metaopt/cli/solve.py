@@ -15,17 +15,16 @@ import click
 
 from metaopt.api import solve
 from metaopt.cli import EXIT_INTERRUPT, EXIT_USAGE, chosen_workers
-from metaopt.cli.progress import Watcher
+from metaopt.cli.options import problem_options
 from metaopt.cli.userfile import Pairs, file_problem, load_function, load_strategy, names_a_file, split_strategy
 from metaopt.cli.variables import (
-    CONDITION,
-    FORMS,
     Limits,
     Objectives,
     parse_limits,
     parse_objectives,
     parse_start,
     parse_variables,
+    parse_warm_start,
 )
 from metaopt.errors import UsageError
 from metaopt.evaluation.failures import ON_ERROR, EvaluationError
@@ -36,7 +35,6 @@ from metaopt.problem.statement import Problem
 from metaopt.result import Result, changed, summary
 from metaopt.specs import make_problem
 from metaopt.toolkit import check_destination
-from metaopt.toolkit.terminal import progress_bar
 from metaopt.toolkit.text import aligned
 
 
@@ -45,13 +43,7 @@ from metaopt.toolkit.text import aligned
 @click.option(
     "--command", "program", metavar="TEXT", help="A program that prints the value, with {NAME} for each --var."
 )
-@click.option(
-    "--var",
-    "variables",
-    multiple=True,
-    metavar="NAME=RANGE",
-    help=f"A named variable: {FORMS}. To make it conditional: {CONDITION}.",
-)
+@problem_options
 @click.option(
     "--cwd",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -66,16 +58,6 @@ from metaopt.toolkit.text import aligned
     help='Such as "velocity + levy", or mine.py:Hybrid.',
 )
 @click.option(
-    "--objective",
-    "objectives",
-    multiple=True,
-    metavar="NAME[=max]",
-    help="A named output to optimise; repeat it for a front. A number says that a function returns so many.",
-)
-@click.option(
-    "--limit", "limits", multiple=True, metavar="NAME<=HIGH", help="A limit on a named output; also >= and ==."
-)
-@click.option(
     "--template",
     "templates",
     multiple=True,
@@ -87,19 +69,7 @@ from metaopt.toolkit.text import aligned
     type=click.Path(file_okay=False, path_type=Path),
     help="Keep the folders of the program's failed runs here.",
 )
-@click.option("--dim", type=int, help="The number of variables.")
-@click.option(
-    "--bounds",
-    type=(float, float),
-    multiple=True,
-    metavar="LOW HIGH",
-    help="Once for all, or once a variable; inf is an open end. With --x0 they may be left out.",
-)
-@click.option("--x0", multiple=True, metavar="A,B,...", help="A point to evaluate first. Repeat it for more.")
-@click.option("--warm-start", metavar="FILE", help="Start from the evaluations in an earlier checkpoint.")
 @click.option("--vectorized", is_flag=True, help="The function takes many points at once, as rows.")
-@click.option("--maximize", is_flag=True, help="Find the function's greatest value.")
-@click.option("--seed", type=int, help="Makes the run repeatable.")
 @click.option("--population", type=int, help="Members, in place of the strategy's own number.")
 @click.option(
     "--max-evals", type=int, help="Budget of evaluations. Default: at most the problem's, or 2,000 a variable."
@@ -116,6 +86,7 @@ from metaopt.toolkit.text import aligned
 @click.option("--timeout", type=float, help="Kill an evaluation after this many seconds.")
 @click.option("--on-error", type=click.Choice(ON_ERROR), default="raise", help="Stop at a failed evaluation, or go on.")
 @click.option("--checkpoint", metavar="FILE", help="Record every evaluation here; the same command resumes.")
+@click.option("--shared", is_flag=True, help="Share the checkpoint and the budget with others that run this command.")
 @click.option("--same-objective", is_flag=True, help="Do not check that recorded values are this objective's.")
 @click.option("--retry-failed", is_flag=True, help="Evaluate again the points that the checkpoint holds as failed.")
 @click.option(
@@ -136,6 +107,7 @@ def command(
     dim: int | None,
     bounds: Pairs,
     x0: tuple[str, ...],
+    was: tuple[str, ...],
     objectives: tuple[str, ...],
     limits: tuple[str, ...],
     templates: tuple[Path, ...],
@@ -152,7 +124,7 @@ def command(
     """Optimise a registered problem, a Python function or a program.
 
     Exits 0 on success, 1 if no usable point was found or an evaluation failed, 2 on bad input and 130
-    on Ctrl-C, which still prints the best so far.
+    on Ctrl-C or SIGTERM, which still prints the best so far.
     """
     if (problem is None) == (program is None):
         raise UsageError("give either --problem or --command")
@@ -171,6 +143,7 @@ def command(
         check_destination("--front", front, *journals)
     label = str(problem or program)
     named = parse_variables(variables, verbatim=program is not None)
+    options["warm_start"] = parse_warm_start(options["warm_start"], was, named)
     with contextlib.ExitStack() as stack:
         if as_json:
             stack.enter_context(_stdout_to_stderr())
@@ -185,7 +158,7 @@ def command(
                 named,
                 cwd=cwd,
                 timeout=options.pop("timeout"),
-                concurrent=cluster is not None or workers not in (None, 1),
+                concurrent=cluster is not None or workers not in (None, 1) or options["shared"],
                 journal=options["checkpoint"],
                 templates=templates,
                 keep_failed=keep_failed,
@@ -260,12 +233,8 @@ def _print_result(result: Result, label: str, as_json: bool) -> None:
 
 def _run(problem: str | Problem, **options: Any) -> tuple[Result, int]:
     """Solve the problem with a progress bar, and return the result, however the run ended, and the exit status."""
-    watcher = Watcher()
-    plugins = [watcher] if sys.stderr.isatty() else []
     try:
-        with progress_bar(1.0, watcher) as show:
-            watcher.show = show
-            result = solve(problem, plugins=plugins, **options)
+        result = solve(problem, progress=True, **options)
     except BaseException as error:
         so_far = vars(error).get("result")
         if so_far is None and isinstance(error, JournalError):

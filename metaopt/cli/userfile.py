@@ -63,11 +63,11 @@ def file_problem(
             )
         return fun
     if not isinstance(bounds, Mapping):
-        bounds = _pair_for_each(bounds, dim, reference)
+        bounds = pair_for_each(bounds, dim, reference)
     return Problem(fun, bounds, vectorized=vectorized, maximize=maximize, name=Path(reference).name)
 
 
-def _pair_for_each(bounds: Pairs, dim: int | None, reference: str) -> Pairs:
+def pair_for_each(bounds: Pairs, dim: int | None, reference: str) -> Pairs:
     """Return a pair for each variable, from `--bounds` given once with `--dim`, or once for each."""
     if not bounds or (dim is None and len(bounds) == 1):
         raise UsageError(f"{reference} needs --dim N with --bounds LOW HIGH, or --bounds once for each variable")

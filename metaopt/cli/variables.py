@@ -14,10 +14,10 @@ from metaopt.problem.permutations import Permutation
 from metaopt.problem.variables import Integer, Real, Variable
 
 FORMS = (
-    "NAME=LOW:HIGH[:STEP], NAME=log:LOW:HIGH, NAME=int:LOW:HIGH, NAME=logint:LOW:HIGH, NAME=choice:A,B,... "
+    "NAME=LOW:HIGH[:STEP], NAME=log:LOW:HIGH, NAME=int:LOW:HIGH[:STEP], NAME=logint:LOW:HIGH, NAME=choice:A,B,... "
     "or NAME=perm:A,B,..."
 )
-CONDITION = "'... when NAME=A,B and NAME=C'"
+CONDITION = "'... when NAME=A,B and NAME=C or NAME=D'"
 _MIRRORED = {"<": ">", ">": "<", "=": "="}
 
 Objectives = dict[str, str | None] | int  # directions by name, or a count
@@ -46,7 +46,8 @@ def parse_variables(texts: Sequence[str], verbatim: bool) -> dict[str, Variable]
             hint = f"; a condition reads {CONDITION}" if tries_condition else ""
             raise UsageError(f"--var must be {FORMS}, with a name like `wall_2`, got {text!r}{hint}") from None
     for name, text in conditions.items():
-        variables[name] = attrs.evolve(variables[name], when=_condition(name, text, variables))  # type: ignore[misc]
+        when = [_condition(name, one, variables) for one in re.split(r"\s+or\s+(?=\S+\s*=)", text)]
+        variables[name] = attrs.evolve(variables[name], when=when)  # type: ignore[misc]
     return variables
 
 
@@ -89,6 +90,16 @@ def _order(words: list[str], variable: Permutation) -> list[Any]:
     """Return the items of a permutation that these words name."""
     texts = {item for item in variable.items if isinstance(item, str)}
     return [word if word in texts else _number(word) for word in words]
+
+
+def parse_warm_start(file: str | None, was: Sequence[str], variables: Mapping[str, Variable]) -> Any:
+    """Return `warm_start=` for `--warm-start FILE` and each `--was NAME=VALUE`."""
+    if not was:
+        return file
+    if file is None:
+        raise UsageError("--was goes with --warm-start")
+    pairs = [map(str.strip, text.partition("=")[::2]) for text in was]
+    return file, {name: _value(word, variables.get(name)) for name, word in pairs}
 
 
 def parse_objectives(texts: Sequence[str]) -> Objectives | None:
@@ -144,15 +155,21 @@ def _variable(description: str, verbatim: bool) -> Variable:
         parsed = Choice(tuple(map(_number, options)))
         return Choice(options, ordered=not parsed.unordered) if verbatim else parsed
     if kind in ("int", "logint"):
-        low, high = map(_number, rest.split(":"))
-        return Integer(low, high, log=kind == "logint")
+        low, high, step = _range(rest)
+        return Integer(low, high, log=kind == "logint", step=step)
     if kind == "log":
         low, high = map(_number, rest.split(":"))
         return Real(low, high, log=True)
-    low, high, *steps = map(_number, description.split(":"))
+    low, high, step = _range(description)
+    return Real(low, high, step=step)
+
+
+def _range(text: str) -> tuple[Any, Any, Any]:
+    """Return the parts of `LOW:HIGH[:STEP]`, or raise a `ValueError`."""
+    low, high, *steps = map(_number, text.split(":"))
     if len(steps) > 1:
         raise ValueError
-    return Real(low, high, step=steps[0] if steps else None)
+    return low, high, steps[0] if steps else None
 
 
 def _listed_words(text: str) -> list[str]:
@@ -164,7 +181,7 @@ def _listed_words(text: str) -> list[str]:
 
 
 def _condition(name: str, text: str, variables: Mapping[str, Variable]) -> dict[str, list[Any]]:
-    """Return `when=` for the variable `name`, from the text after `when`."""
+    """Return one condition of the variable `name`, from the text between `when` and any `or`."""
     when: dict[str, list[Any]] = {}
     for clause in re.split(r"\s+and\s+(?=\S+\s*=)", text):
         parent, _, values = (piece.strip() for piece in clause.partition("="))

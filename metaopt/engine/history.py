@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import math
 from collections.abc import Mapping
@@ -39,6 +38,7 @@ class History:
     def __init__(self, dim: int, capped: bool = True) -> None:
         self.dim = dim
         self.warm: Batch | None = None  # the points of a warm start, which the cap does not count
+        self.pending: Array = np.empty((0, dim))  # rows that wait for outcomes, apart from the batches that are out
         self._copied: tuple[list[Page], int] = [], 0  # the pages that it began with, and how many
         self.count = 0  # of the evaluations in the pages
         self.is_full = False
@@ -52,8 +52,9 @@ class History:
         return self._long_numbers_left < 0
 
     def copy(self) -> History:
-        """Return a history that grows apart from this one. It takes its pages only when they are read."""
-        twin = copy.copy(self)
+        """Return a history that grows apart from this one. Pages are only ever appended, so it takes them on use."""
+        twin = object.__new__(History)
+        vars(twin).update(vars(self))
         twin._copied = self.pages, len(self.pages)
         vars(twin).pop("pages", None)
         return twin
@@ -62,6 +63,10 @@ class History:
     def pages(self) -> list[Page]:
         pages, count = self._copied
         return pages[:count]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Return the state to pickle, without what the original of a copy has gained since."""
+        return {**vars(self), "pages": self.pages, "_copied": ([], 0)}
 
     def add(self, batch: Batch, rows: Array, outcomes: Outcomes) -> None:
         """Keep the evaluated rows of a batch, as far as they fit. Call it only until the history `is_full`."""

@@ -76,7 +76,7 @@ class Engine:
         if status.out:
             batch.first = status.out[-1].first + len(status.out[-1])
             for older in status.out:
-                older.later = [*older.later, batch]
+                vars(older).setdefault("later", []).append(batch)
         status.out.append(batch)
         status.out[0].after_outputs = status.has_outputs
         status.spent += batch.values.size * (2 if batch.with_gradients else 1)

@@ -39,7 +39,7 @@ class HistoryView:
             older = self.warm if self._known is None else self._known
             self._known = (new if older is None else Points.join([older, new])).read_only()
             self._pages = len(status.history.pages)
-        pending = np.vstack([np.empty((0, status.history.dim)), *(batch.points for batch in status.out)])
+        pending = np.vstack([status.history.pending, *(batch.points for batch in status.out)])
         return PastPoints(self._known, self._context.coordinates.from_rows(pending))
 
     def _seen(self, rows: Array, outcomes: Outcomes) -> Points:

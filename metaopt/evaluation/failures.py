@@ -3,6 +3,7 @@
 from metaopt.errors import UsageError, shorten
 from metaopt.problem.outputs import MissingOutputError, NoNumberError
 from metaopt.problem.space import Space
+from metaopt.strategy.status import Stop
 from metaopt.toolkit.arrays import Array
 
 ON_ERROR = ("raise", "skip")
@@ -50,6 +51,13 @@ def describe(error: BaseException) -> str:
     """The error as text that a journal can store."""
     text = f"{type(error).__name__}: {error}".removesuffix(": ")
     return text[:_MAX_DESCRIPTION].encode(errors="backslashreplace").decode()
+
+
+def stop_by(error: BaseException) -> Stop:
+    """Return the stop of a run that this exception ends."""
+    if isinstance(error, KeyboardInterrupt):
+        return Stop("interrupt", "the run was interrupted")
+    return Stop("error", f"stopped by {describe(error)}")
 
 
 def blame(error: BaseException, space: Space, rows: Array) -> BaseException:

@@ -56,8 +56,9 @@ class Parallel:
             self.pool.run(self._on_reply, may_start=lambda: False)
 
     def close(self) -> None:
-        if self.pool is not None:
-            self.pool.close()
+        pool, self.pool = self.pool, None
+        if pool is not None:
+            pool.close()
 
     def _job(self, batch: Batch, rows: Indices, suspect: bool = False) -> Job:
         """Return the job that evaluates these rows of a batch."""

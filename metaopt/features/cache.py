@@ -95,7 +95,7 @@ class Cached(Wrapper):
         new = self._new_among(keys)
         self._count(known=len(keys) - len(new), new=len(new))
         if len(new) == len(keys):
-            request.rows = rows
+            request.rows = rows  # which only spares decoding them again
             return request
         entries = [self._cache.entries.get(key) for key in keys]  # now, as the cache may drop them
         out = list(self._status.out)

@@ -5,7 +5,7 @@ import functools
 import math
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from metaopt.engine.loop import Engine
 from metaopt.engine.selection import Selection
 from metaopt.engine.status import RunStatus
 from metaopt.errors import UsageError, shorten
-from metaopt.journal import JournalError, facts, store
+from metaopt.journal import JournalError, Role, facts, store
 from metaopt.journal.export import history_at
 from metaopt.journal.identity import differences, identify
 from metaopt.journal.recheck import KnownNoise, Probes, recheck
@@ -27,6 +27,7 @@ from metaopt.problem.batch import Batch
 from metaopt.problem.compiled import CompiledProblem
 from metaopt.settings import Settings
 from metaopt.strategy.algebra import Strategy
+from metaopt.strategy.status import Stop
 from metaopt.toolkit.arrays import Mask
 
 Evaluate = Callable[[Batch], object]
@@ -51,14 +52,18 @@ def recorded_seed(checkpoint: Any) -> int | None:
 class Checkpoint:
     """A run's journal, locked. Nothing is written to one that exists until its run has been found to be this one."""
 
-    def __init__(self, problem: CompiledProblem, settings: Settings, warm: Batch | None, keeps_parallel: bool) -> None:
+    def __init__(
+        self, problem: CompiledProblem, settings: Settings, warm: Batch | None, keeps_parallel: bool, role: Role
+    ) -> None:
         self.path = journal_path(settings.checkpoint)
         self.warm = warm  # the journal's own, if it has been begun
         self.strategy: Strategy | None = None  # the one that it was begun with
         self.taken = 0  # evaluations from earlier calls
-        self.ending: str | None = None  # why the run stopped, once it has
+        self.is_by_hand = False  # its last points were suggested or added
+        self.ending: Stop | None = None  # why the run stopped, once it has
         self.answer: dict[str, Any] | None = None  # what was measured of it after the search
         self.closed = False
+        self._role = role
         self._problem = problem
         self._settings = settings
         self._budget = settings.budget(problem)
@@ -71,14 +76,20 @@ class Checkpoint:
         self._has_written = False
         self._is_fresh = False  # the strategy begins anew with the next batch
         with contextlib.ExitStack() as resources:
-            resources.enter_context(locked(self.path))
-            self._writer = resources.enter_context(contextlib.closing(Writer(self.path)))
-            with self._reading() as reader:
+            if role is not Role.HELPER:
+                resources.enter_context(locked(self.path))
+            self._writer = resources.enter_context(contextlib.closing(Writer(self.path, role is Role.LEADER)))
+            with self.reading() as reader:
                 self._facts = reader.facts
-                self._upgrade = store.UPGRADE if reader.version == 1 else []
+                self._upgrade = store.upgrade(reader.version)
                 if self._facts:
                     self._take_over(reader, keeps_parallel)
             self._resources = resources.pop_all()
+
+    @property
+    def facts(self) -> Mapping[str, Any]:
+        """What the journal says of its run."""
+        return self._facts
 
     @property
     def remarks(self) -> list[str]:
@@ -90,22 +101,23 @@ class Checkpoint:
         """Take the journal for this objective, or refuse it. `evaluate` calls the objective, where that can be done."""
         problem = self._problem
         self._identity = identify(objective, problem.constraints) | {"objectives": problem.goals.fact}
+        self._is_told = evaluate is None
         if not self._facts:
             self._create()
         changed = differences(self._facts, self._identity, objective)
         self._check_revision()
         self._check_aims()
-        if self.taken and not self._settings.same_objective:
+        if (self.taken or self._role is Role.HELPER) and not self._settings.same_objective:
             self._check_objective(changed, evaluate)
         if changed:
             self._note(self._identity)
-        self._is_accepted = True
+        self._is_accepted = self._role is not Role.HELPER
 
     def replay(self, new_engine: Callable[[], Engine], recall: Any) -> tuple[Engine, float]:
         """Return an engine at the end of the journal, which records into it, and the run's start on today's clock."""
-        with self._reading() as reader:
+        with self.reading() as reader:
             engine, seconds, self._is_fresh = replay(reader, new_engine, recall if recall.get_hookimpls() else None)
-        if self._is_fresh:
+        if self._is_fresh and not self.is_by_hand:
             self._remarks["diverged"] = _DIVERGED
         status = engine.status
         status.set_budget(self._budget)
@@ -115,11 +127,30 @@ class Checkpoint:
             self._follow(batch)
         engine.on_send = functools.partial(self._begin, status)
         self._started = time.monotonic() - seconds
+        if self._role is Role.LEADER and any(batch.waiting > batch.withheld for batch in status.out):
+            self.write([])  # the helpers must not take the last call's ending for this one's
         return engine, self._started
+
+    def write(self, statements: list[store.Statement], **new_facts: Any) -> None:
+        """Store all of these or none, together with what the file still lacks."""
+        if not self._has_written:
+            self._note({"ending": None, "stop": None, "answer": None, "is_told": self._is_told, **self._identity})
+        noted = [store.put_facts(new_facts)] if new_facts else []
+        self._writer.write([*self._unwritten, *statements, *noted])
+        self._facts |= new_facts
+        self._unwritten = []
+        self._has_written = True
+
+    def leave_engine(self) -> None:
+        """Stop following the engine's batches. From now on the holder writes."""
+        self._record_open()
+        self._open = {}
 
     def forget_last_failures(self) -> None:
         """Drop the failures at the end, as of an outage. The run is then the one that it would have been without."""
-        with self._reading() as reader:
+        if self.is_by_hand:
+            raise UsageError(f"{self.path} holds experiments by hand; in place of retry_failed, tell their ids again")
+        with self.reading() as reader:
             self._drop_after(*reader.last_value())
 
     def retries(self, on_done: Callable[[Batch, Mask], None]) -> Retries:
@@ -127,7 +158,7 @@ class Checkpoint:
         return Retries(self._failed_batches(), on_done)
 
     def _failed_batches(self) -> Iterator[Batch]:
-        with self._reading() as reader:
+        with self.reading() as reader:
             for batch, _, _ in reader.entries():
                 if batch.errors:
                     batch.reopen_failures()
@@ -144,8 +175,10 @@ class Checkpoint:
             if not self._is_accepted:
                 return
             self._record_open()
-            if self._has_written or self._unwritten or self.ending != self._facts.get("ending"):
-                self._note({"ending": self.ending, "answer": self.answer, "seconds": time.monotonic() - self._started})
+            reason, message = self.ending or (None, None)
+            if self._has_written or self._unwritten or message != self._facts.get("ending"):
+                seconds = time.monotonic() - self._started
+                self._note({"ending": message, "stop": reason, "answer": self.answer, "seconds": seconds})
                 self._writer.write(self._unwritten)
 
     def history_reader(self) -> Callable[[], History | None]:
@@ -164,10 +197,12 @@ class Checkpoint:
             self.path, self._facts, self._problem, self._settings, stored, keeps_parallel
         )
         self.warm = stored
+        self.is_by_hand = reader.ends_by_hand()
         self.taken = reader.count()
 
     def _create(self) -> None:
         self._facts = facts.first_facts(self._problem, self._settings, self.warm) | self._identity
+        self._facts |= {"is_told": self._is_told, "asked": 0}
         statements = [*store.SCHEMA, store.MARK_FORMAT, store.put_facts(self._facts)]
         if self.warm is not None:
             statements.append(store.put_batch(self.warm, store.RunState(budget=self._budget)))
@@ -197,7 +232,7 @@ class Checkpoint:
         probes = Probes()
         noise = KnownNoise(is_declared=bool(self._settings.noisy))
         if evaluate is not None:
-            with self._reading() as reader:
+            with self.reading() as reader:
                 for batch, _, _ in reader.entries():
                     if batch.has_outcomes:
                         points = status.record(batch)
@@ -232,10 +267,11 @@ class Checkpoint:
     def _drop_after(self, number: int, seconds: float) -> None:
         self._facts["seconds"] = seconds
         self._writer.write([*store.drop_after(number), store.put_facts({"seconds": seconds})])
-        with self._reading() as reader:
+        with self.reading() as reader:
             self.taken = reader.count()
 
-    def _reading(self) -> contextlib.closing[store.Reader]:
+    def reading(self) -> contextlib.closing[store.Reader]:
+        """Return a context that gives a reader of the journal."""
         return contextlib.closing(store.Reader(self.path))
 
     def _begin(self, status: RunStatus, batch: Batch) -> None:
@@ -249,6 +285,7 @@ class Checkpoint:
         )
         self._unwritten.append(store.put_batch(batch, state))
         self._is_fresh = False
+        self.is_by_hand = False
         self._follow(batch)
         self._record_open()
 
@@ -266,12 +303,8 @@ class Checkpoint:
         stored = self._open[batch.first][1] if batch.first in self._open else batch.told
         new = (batch.told > stored).nonzero()[0]
         if len(new) or self._unwritten:
-            if not self._has_written:
-                self._note({"ending": None, "answer": None, **self._identity})
-            self._writer.write([*self._unwritten, store.put_outcomes(batch, new, time.monotonic() - self._started)])
+            self.write([store.put_outcomes(batch, new, time.monotonic() - self._started)])
             stored[new] = True
-            self._unwritten = []
-            self._has_written = True
         if not batch.waiting:
             self._open.pop(batch.first, None)
 

@@ -15,6 +15,7 @@ from metaopt.journal.store import Reader, StoredBatch
 from metaopt.problem.legend import Legend
 from metaopt.problem.points import Details, outputs_in
 from metaopt.toolkit import spreadsheet_cell
+from metaopt.toolkit.arrays import Array
 
 
 def history_of(reader: Reader, select: Callable[[Details], Details] = dict) -> History:
@@ -61,12 +62,10 @@ def _rows(entry: StoredBatch, legend: Legend, output_names: list[str]) -> list[l
     """Return the cells of each evaluated row of a batch."""
     batch = entry.batch
     outputs = outputs_in(batch) or [{}] * len(batch)
-    active = legend.active(batch.points)
     rows = []
     outcome: list[Any]
     for row in batch.told.nonzero()[0].tolist():
-        values = zip(legend.values(batch.points[row]), active[row], strict=True)
-        point = [value if is_active else "" for value, is_active in values]
+        point = point_cells(batch.points[row], legend)
         if row in batch.errors:
             outcome = [*[""] * len(legend.value_headings), "", batch.errors[row]]
         else:
@@ -75,6 +74,12 @@ def _rows(entry: StoredBatch, legend: Legend, output_names: list[str]) -> list[l
         named = [outputs[row].get(name, "") for name in output_names]
         rows.append([batch.first + row + 1, *point, *outcome, f"{entry.finished[row]:.3f}", *named])
     return rows
+
+
+def point_cells(row: Array, legend: Legend) -> list[Any]:
+    """Return a cell for each variable of a row, which is empty if the variable is inactive."""
+    values = zip(legend.values(row), legend.active(row), strict=True)
+    return [_as_cell(value) if is_active else "" for value, is_active in values]
 
 
 def _as_cell(value: Any) -> Any:

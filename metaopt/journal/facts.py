@@ -19,6 +19,7 @@ from metaopt.specs import parse_strategy
 from metaopt.strategy.algebra import Part, Strategy
 
 _ADVICE = "repeat its settings, or name another file"
+_ADVICE_ON_SPACE = f"{_ADVICE} and give this one as warm_start= (--warm-start), which keeps its evaluations"
 
 
 def fixed_facts(problem: CompiledProblem, settings: Settings) -> dict[str, Any]:
@@ -81,12 +82,14 @@ def check_same_run(path: Path, facts: Mapping[str, Any], problem: CompiledProble
         if stored == given or (name == "region" and _is_format_1(facts)):
             continue
         if name == "bounds":
-            key = next(key for key in given if stored[key] != given[key])
-            raise _other(path, f"bounds ({key})", stored[key], given[key])
+            key = next(key for key in ("names", *given) if stored[key] != given[key])
+            raise _other(path, f"bounds ({key})", stored[key], given[key], _ADVICE_ON_SPACE)
+        if name == "steps":
+            raise _other(path, name, stored, given, _ADVICE_ON_SPACE)
         if name == "conditions":
             raise UsageError(
                 f"{path} is the journal of a run with other settings: its variables had other conditions (when=); "
-                + _ADVICE
+                + _ADVICE_ON_SPACE
             )
         raise _other(path, name, stored, given)
 
@@ -123,7 +126,7 @@ def _is_format_1(facts: Mapping[str, Any]) -> bool:
     return "region" not in facts
 
 
-def _other(path: Path, name: str, stored: Any, given: Any) -> UsageError:
+def _other(path: Path, name: str, stored: Any, given: Any, advice: str = _ADVICE) -> UsageError:
     return UsageError(
-        f"{path} is the journal of a run with other settings: {name} {shorten(stored)}, not {shorten(given)}; {_ADVICE}"
+        f"{path} is the journal of a run with other settings: {name} {shorten(stored)}, not {shorten(given)}; {advice}"
     )

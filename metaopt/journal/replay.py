@@ -22,7 +22,8 @@ class Replay(NamedTuple):
 
 def replay(reader: Reader, new_engine: Callable[[], Engine], recall: Recall | None) -> Replay:
     """Answer an engine from the journal. If it asks for other points, give a new one the journal's without asking."""
-    replayed = _replay_from(reader.last_fresh_start(), reader, new_engine(), recall)
+    start = None if reader.ends_by_hand() else reader.last_fresh_start()
+    replayed = _replay_from(start, reader, new_engine(), recall)
     replayed = replayed or _replay_from(None, reader, new_engine(), recall)
     assert replayed is not None
     return replayed

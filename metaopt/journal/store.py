@@ -5,7 +5,7 @@ import json
 import math
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -17,15 +17,19 @@ from metaopt.errors import UsageError
 from metaopt.problem.batch import Batch
 from metaopt.problem.outputs import as_column
 from metaopt.problem.points import Outcomes
-from metaopt.toolkit.arrays import Array, Indices
+from metaopt.toolkit.arrays import Array, Indices, Mask
 from metaopt.toolkit.disks import connect_database
 
-FORMAT = 2
+FORMAT = 3
 APPLICATION_ID = int.from_bytes(b"mopt")
 BUSY_TIMEOUT = 30  # seconds
 
 Statement = tuple[str, list[tuple[Any, ...]]]
 
+_EVENTS = (
+    "CREATE TABLE events (event INTEGER PRIMARY KEY, kind TEXT NOT NULL, number INTEGER NOT NULL, point BLOB NOT NULL,"
+    " value)"
+)
 # `value` and `violation` have no type, because a REAL column turns -0.0 into 0.0.
 SCHEMA: list[Statement] = [
     (sql, [()])
@@ -36,12 +40,13 @@ SCHEMA: list[Statement] = [
         " points BLOB NOT NULL)",
         "CREATE TABLE evaluations (number INTEGER PRIMARY KEY, value, violation, error TEXT, seconds REAL NOT NULL,"
         " gradient BLOB, details BLOB)",
+        _EVENTS,
         f"PRAGMA application_id = {APPLICATION_ID}",
     )
 ]
 MARK_FORMAT: Statement = (f"PRAGMA user_version = {FORMAT}", [()])
-UPGRADE: list[Statement] = [("ALTER TABLE evaluations ADD COLUMN details BLOB", [()]), MARK_FORMAT]  # from format 1
-_FINAL = 2  # in the column `gradients`, whose 1 means that they were wanted
+_UPGRADES = {1: "ALTER TABLE evaluations ADD COLUMN details BLOB", 2: _EVENTS}  # from each format to the next
+_FINAL, _BY_HAND = 2, 3  # in the column `gradients`, whose 1 means that they were wanted
 
 
 class RunState(NamedTuple):
@@ -52,6 +57,16 @@ class RunState(NamedTuple):
     iteration: int = 0
     progress: float = 0.0
     seconds: float = 0.0
+    by_hand: bool = False  # the points were suggested or added, so no replay proposes them
+
+
+class Event(NamedTuple):
+    """Something that has happened to an experiment by hand."""
+
+    kind: str  # "suggested", "added" or "told"
+    number: int
+    point: Array
+    value: float
 
 
 class StoredBatch(NamedTuple):
@@ -68,6 +83,12 @@ def uri(path: PurePath, options: str) -> str:
     return f"file://{quote(os.fsencode(text if text.startswith('/') else f'/{text}'), safe='/:')}?{options}"
 
 
+def upgrade(version: int) -> list[Statement]:
+    """Return the statements that bring a journal of this format up to date."""
+    steps: list[Statement] = [(sql, [()]) for old, sql in _UPGRADES.items() if 0 < version <= old]
+    return [*steps, MARK_FORMAT] if steps else []
+
+
 def put_facts(facts: Mapping[str, Any]) -> Statement:
     return "INSERT OR REPLACE INTO run VALUES (?, ?)", [(name, json.dumps(value)) for name, value in facts.items()]
 
@@ -81,17 +102,28 @@ def drop_after(number: int) -> list[Statement]:
 
 
 def put_batch(batch: Batch, state: RunState) -> Statement:
-    kind = _FINAL if batch.is_final else int(batch.with_gradients)
+    kind = _BY_HAND if state.by_hand else _FINAL if batch.is_final else int(batch.with_gradients)
     budget = json.dumps(state.budget)
     row = batch.first, kind, state.fresh, state.iteration, state.progress, state.seconds, budget, _blob(batch.points)
     return "INSERT OR REPLACE INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?)", [row]
 
 
-def put_outcomes(batch: Batch, rows: Indices, seconds: float) -> Statement:
+def put_points(first: int, points: Array) -> Statement:
+    """Return the statement that gives a batch other points."""
+    return "UPDATE batches SET points = ? WHERE first = ?", [(_blob(points), first)]
+
+
+def put_events(events: Iterable[Event]) -> Statement:
+    rows = [(kind, number, _blob(point), value) for kind, number, point, value in events]
+    return "INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", rows
+
+
+def put_outcomes(batch: Batch, rows: Indices, seconds: float, replace: bool = True) -> Statement:
+    """Return the statement that stores the outcomes of these rows. Without `replace`, one that is there stays."""
     violations, gradients = batch.violations, batch.details.get("gradients")
     tables = {name: table for name, table in batch.details.items() if name != "gradients"}
     values = batch.values[rows].tolist()
-    return "INSERT OR REPLACE INTO evaluations VALUES (?, ?, ?, ?, ?, ?, ?)", [
+    return f"INSERT OR {'REPLACE' if replace else 'IGNORE'} INTO evaluations VALUES (?, ?, ?, ?, ?, ?, ?)", [
         (
             batch.first + row,
             value,
@@ -131,6 +163,40 @@ class Reader:
                 entry = self._entry(rows[0])
             first = entry.batch.first
             yield entry
+
+    def entry(self, first: int) -> StoredBatch:
+        """Return the batch that begins with this evaluation."""
+        rows = self._query("SELECT * FROM batches WHERE first = ?", first)
+        with self._reading_errors():
+            return self._entry(rows[0])
+
+    def unfinished(self, start: int) -> list[int]:
+        """Return where each batch begins that lacks outcomes or is the last one, from evaluation `start` on."""
+        size = f"length(points) / {8 * self.dim}"
+        told = f"SELECT count(*) FROM evaluations WHERE number >= first AND number < first + {size}"
+        last = "(SELECT max(first) FROM batches)"
+        sql = f"SELECT first FROM batches WHERE first >= min(?, {last}) AND (first = {last} OR {size} > ({told}))"
+        return [first for (first,) in self._query(f"{sql} AND first >= 0 ORDER BY first", start)]
+
+    def told(self, batch: Batch) -> Mask:
+        """Return which rows of a batch have an outcome by now."""
+        sql = "SELECT number - ? FROM evaluations WHERE number >= ? AND number < ?"
+        told = np.zeros(len(batch), bool)
+        told[[row for (row,) in self._query(sql, batch.first, batch.first, batch.first + len(batch))]] = True
+        return told
+
+    def events(self) -> list[Event]:
+        """Return what has been done by hand, in order."""
+        rows = self._query("SELECT * FROM events ORDER BY event") if self.version >= 3 else []
+        with self._reading_errors():
+            return [
+                Event(kind, number, _floats(point), math.nan if value is None else value)
+                for _, kind, number, point, value in rows
+            ]
+
+    def ends_by_hand(self) -> bool:
+        """Return whether the last points were suggested or added."""
+        return self._query("SELECT gradients FROM batches ORDER BY first DESC LIMIT 1") == [(_BY_HAND,)]
 
     def warm_start(self) -> Batch | None:
         """Return the points of a warm start, which have the numbers below 0."""
@@ -204,6 +270,7 @@ class Reader:
             iteration=iteration,
             progress=progress,
             seconds=seconds,
+            by_hand=kind == _BY_HAND,
         )
         return StoredBatch(batch, state, self._tell(batch))
 

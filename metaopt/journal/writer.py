@@ -13,6 +13,7 @@ from metaopt.toolkit.disks import connect_database, is_local, unlock_database
 from metaopt.toolkit.locks import Claim, RunLock
 
 _MERGE_DELAY = 1.0  # seconds
+_LOOK_SECONDS = 0.05  # for which `is_in_use` may hold the lock
 
 
 @contextlib.contextmanager
@@ -23,7 +24,7 @@ def locked(path: Path) -> Iterator[None]:
         raise UsageError(f"checkpoint needs an existing folder, got {str(path.parent)!r}")
     lock = RunLock(lock_path)
     try:
-        is_free = lock.acquire()
+        is_free = lock.acquire(_LOOK_SECONDS)
     except OSError as error:
         raise UsageError(f"cannot write beside the journal {path}: {error.strerror}") from None
     if not is_free:
@@ -39,13 +40,20 @@ def locked(path: Path) -> Iterator[None]:
         lock.release()
 
 
+def is_in_use(path: Path) -> bool:
+    """Return whether a live run holds the journal."""
+    return RunLock(_lock_path(path)).is_held()
+
+
 class Writer:
     """The connection that writes a journal, which must be `locked`.
 
     It opens the file at its first write, so a run that adds nothing changes nothing.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, is_shared: bool = False) -> None:
+        """A journal that `is_shared` needs no lock, and gets no write-ahead log, which other machines cannot read."""
+        self._is_shared = is_shared
         self.name = path  # as the user gave it, for messages
         self.path = path.resolve()
         self._claim = Claim(_lock_path(path))
@@ -60,8 +68,8 @@ class Writer:
 
     def write(self, statements: Iterable[Statement]) -> None:
         """Store all of these or none, and have the log merged soon."""
-        self._commit(statements, start_log=True)
-        if self._merge_timer is None:
+        self._commit(statements, start_log=not self._is_shared)
+        if self._merge_timer is None and not self._is_shared:
             self._merge_timer = threading.Timer(_MERGE_DELAY, self._merge)
             self._merge_timer.daemon = True
             self._merge_timer.start()
@@ -71,7 +79,9 @@ class Writer:
         timer = self._merge_timer  # read once, as its thread may reset it
         if timer is not None:
             timer.cancel()
-        if self._connection is not None:
+        if self._connection is not None and self._is_shared:
+            self._connection.close()
+        elif self._connection is not None:
             with self._merge_lock, contextlib.closing(self._connection), contextlib.suppress(sqlite3.Error):
                 self._connection.executescript(
                     "PRAGMA busy_timeout = 100; PRAGMA wal_checkpoint(FULL); PRAGMA journal_mode = DELETE"

@@ -95,10 +95,22 @@ class Batch(Outcomes):
 
     def reopen_failures(self) -> None:
         """Let the rows that failed, and no others, wait for an outcome."""
-        self._told = np.ones(len(self), bool)
-        self._told[list(self.errors)] = False
-        self.waiting = len(self.errors)
+        self.wait_only_for(list(self.errors))
         self.errors = {}
+
+    def wait_only_for(self, rows: list[int]) -> None:
+        """Let these rows wait for an outcome, and count all others as told."""
+        self._told = np.ones(len(self), bool)
+        self._told[rows] = False
+        self.waiting = len(rows)
+
+    def copy_outcomes(self, rows: Indices, source: Batch, source_rows: Indices) -> None:
+        """Give these rows the outcomes and errors that those rows of another batch have."""
+        if source.errors:
+            pairs = zip(rows.tolist(), source_rows.tolist(), strict=True)
+            self.errors.update((row, source.errors[other]) for row, other in pairs if other in source.errors)
+        if len(rows):
+            self.tell(rows, source[source_rows])
 
     def evaluated(self) -> tuple[Array, Outcomes]:
         """Return the rows that have an outcome, and those outcomes."""

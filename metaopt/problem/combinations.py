@@ -1,6 +1,7 @@
 """Counting and numbering the combinations of discrete variables, where inactive ones make no difference.
 
-A *level* is the index of one of a column's values. A set of columns is an int with a bit for each.
+A *level* is the index of one of a column's values. A *switch* is one rule's hold on one column, which is inactive
+once all its switches are off. A set of switches is an int with a bit for each.
 """
 
 import math
@@ -18,9 +19,9 @@ _INACTIVE = -1  # in place of a level
 
 
 class Case(NamedTuple):
-    """The levels of a column that switch the same columns off."""
+    """The levels of a column that turn the same switches off."""
 
-    off: int  # those columns
+    off: int  # those switches
     levels: list[int]  # in order
     is_rest: bool = False  # it has every level but those in `levels`
 
@@ -43,7 +44,7 @@ Layer = dict[int, list[Edge]]  # the edges from each state
 
 
 class Combinations:
-    """A decision diagram with a layer for each column. A state is the set of later columns that are switched off.
+    """A decision diagram with a layer for each column. A state is the set of later columns' switches that are off.
 
     Counting is hard in general. Where the conditions are too tangled for it, the diagram ignores them.
     """
@@ -54,8 +55,16 @@ class Combinations:
         self._discrete = discrete
         self._level_counts = [int(size) if listed else 1 for size, listed in zip(sizes.tolist(), discrete, strict=True)]
         self._permutations = _permutation_columns(owners)
-        needs = {column: rule.needs for rule in rules for column in rule.columns}
-        self._order: list[int] = parents_first({column: needs.get(column, ()) for column in range(len(owners))})
+        self._rules = rules
+        self._of_rule = [0] * len(rules)  # the switches of each
+        self._of_column = [0] * len(owners)
+        parents: dict[int, dict[int, Any]] = {column: {} for column in range(len(owners))}
+        governed = ((number, column) for number, rule in enumerate(rules) for column in rule.columns)
+        for switch, (number, column) in enumerate(governed):
+            self._of_rule[number] |= 1 << switch
+            self._of_column[column] |= 1 << switch
+            parents[column].update(rules[number].needs)
+        self._order: list[int] = parents_first(parents)
         self._layers = self._diagram(rules) or self._diagram([])
         self._path_counts = self._count_paths(self._level_counts)
         # Every path begins in the first layer, in the state where nothing is switched off.
@@ -66,7 +75,11 @@ class Combinations:
     def never_active(self) -> list[int]:
         """The columns that are switched off on every path."""
         layers = zip(self._order, self._layers, strict=True)
-        return [column for column, layer in layers if all(state & (1 << column) for state in layer)]
+        return [column for column, layer in layers if all(self._is_off(column, state) for state in layer)]
+
+    def _is_off(self, column: int, state: int) -> bool:
+        switches = self._of_column[column]
+        return bool(switches) and state & switches == switches
 
     def rows(self, numbers: Iterable[int], resting: Array) -> Array:
         """Return the combinations of these numbers, from 0 up to `count`. All other columns are those of `resting`."""
@@ -76,7 +89,7 @@ class Combinations:
             variable = self._owners[column]
             active = levels[:, column] != _INACTIVE
             chosen = levels[active, column]
-            rows[active, column] = variable.low + chosen if variable.whole else variable.decode(chosen)
+            rows[active, column] = variable.low + chosen if _counts_up(variable) else variable.decode(chosen)
         for start, stop in self._permutations:
             for row in np.flatnonzero(levels[:, start] != _INACTIVE):
                 left = list(range(stop - start))  # each level counts among the items that are left
@@ -102,41 +115,41 @@ class Combinations:
 
     def _diagram(self, rules: Sequence[Rule]) -> list[Layer]:
         """Return the layers for these rules, or an empty list if they would be too large."""
-        rules_by_parent: dict[int, list[Rule]] = {}
-        for rule in rules:
+        rules_by_parent: dict[int, list[int]] = {}
+        for number, rule in enumerate(rules):
             for parent in rule.needs:
-                rules_by_parent.setdefault(parent, []).append(rule)
+                rules_by_parent.setdefault(parent, []).append(number)
         layers: list[Layer] = []
         states = [0]
         edges_left = _MAX_EDGES + len(self._order)
         for column in self._order:
-            bit = 1 << column
+            own = self._of_column[column]
             dependent_rules = rules_by_parent.get(column, [])
-            dependents = sum(map(_column_set, dependent_rules))
+            dependents = sum(self._of_rule[number] for number in dependent_rules)
             cases = self._cases(column, dependent_rules)
-            edges_left -= sum(1 if state & bit else len(cases) for state in states)
+            edges_left -= sum(1 if self._is_off(column, state) else len(cases) for state in states)
             if edges_left < 0:
                 return []
             layer: Layer = {}
             for state in states:
-                if state & bit:  # the column is inactive, and so is all that depends on it
-                    layer[state] = [(None, (state ^ bit) | dependents)]
+                if self._is_off(column, state):  # so no rule that names it holds
+                    layer[state] = [(None, (state & ~own) | dependents)]
                 else:
-                    layer[state] = [(case, state | case.off) for case in cases]
+                    layer[state] = [(case, (state & ~own) | case.off) for case in cases]
             layers.append(layer)
             states = list(dict.fromkeys(next_state for edges in layer.values() for _, next_state in edges))
         return layers
 
-    def _cases(self, column: int, dependent_rules: Sequence[Rule]) -> list[Case]:
-        """Return a column's levels, grouped by which of the columns that depend on it they switch off."""
+    def _cases(self, column: int, dependent_rules: Sequence[int]) -> list[Case]:
+        """Return a column's levels, grouped by which switches of these rules they turn off."""
         variable = self._owners[column]
-        dependents = sum(map(_column_set, dependent_rules))
+        dependents = sum(self._of_rule[number] for number in dependent_rules)
         switched_on: dict[int, int] = {}  # by each level that a rule names
-        for rule in dependent_rules:
-            numbers = np.array(sorted(rule.needs[column]))
-            levels = numbers - variable.low if variable.whole else variable.encode(numbers)
+        for number in dependent_rules:
+            numbers = np.array(sorted(self._rules[number].needs[column]))
+            levels = numbers - variable.low if _counts_up(variable) else variable.encode(numbers)
             for level in map(int, levels.tolist()):
-                switched_on[level] = switched_on.get(level, 0) | _column_set(rule)
+                switched_on[level] = switched_on.get(level, 0) | self._of_rule[number]
         named = sorted(switched_on)
         by_off: dict[int, list[int]] = {}
         for level in named:
@@ -163,9 +176,9 @@ def _width(case: Case | None, size: Any) -> Any:
     return 1 if case is None else case.count(size)
 
 
-def _column_set(rule: Rule) -> int:
-    """Return the columns that a rule governs, as bits."""
-    return sum(1 << column for column in rule.columns)
+def _counts_up(variable: Variable) -> bool:
+    """Return whether a variable takes every whole number from its low end on."""
+    return variable.whole and not variable.steps
 
 
 def _permutation_columns(owners: Sequence[Variable]) -> list[tuple[int, int]]:

@@ -18,7 +18,10 @@ class IncompleteError(UsageError):
 
 
 class Rule(NamedTuple):
-    """The condition of one variable: its columns are active where each parent is active and has a needed number."""
+    """A condition of one variable: its columns are active where each parent is active and has a needed number.
+
+    A variable may have several rules, which stand together. It is active where any of them holds.
+    """
 
     columns: Sequence[int]
     needs: Mapping[int, frozenset[float]]  # by the parent's column
@@ -29,10 +32,11 @@ class Conditions:
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.rules = rules
+        self.count = len({rule.columns[0] for rule in rules})  # of the variables
+        self._columns = sorted({column for rule in rules for column in rule.columns})
         self._needs = [
-            (rule.columns, parent, np.array(sorted(numbers)))
+            (rule.columns, [(parent, np.array(sorted(numbers))) for parent, numbers in rule.needs.items()])
             for rule in rules
-            for parent, numbers in rule.needs.items()
         ]
 
     @property
@@ -49,9 +53,13 @@ class Conditions:
     def active(self, rows: Array) -> Mask:
         """Return for each number of a row, or of several, whether its variable is active."""
         active = np.ones(rows.shape, bool)
-        for columns, parent, numbers in self._needs:
-            holds = rows[..., parent] == numbers[0] if len(numbers) == 1 else np.isin(rows[..., parent], numbers)
-            active[..., columns] &= (holds & active[..., parent])[..., None]
+        active[..., self._columns] = False
+        for columns, needs in self._needs:
+            holds: Any = True
+            for parent, numbers in needs:
+                is_met = rows[..., parent] == numbers[0] if len(numbers) == 1 else np.isin(rows[..., parent], numbers)
+                holds = holds & is_met & active[..., parent]
+            active[..., columns] |= holds[..., None]
         return active
 
     def active_columns(self, row: Array) -> Iterator[int]:
@@ -59,10 +67,11 @@ class Conditions:
 
         A column is read only after it was yielded, so the caller can fill the row in as it goes.
         """
-        inactive = {column for rule in self.rules for column in rule.columns}  # until their rule is found to hold
+        inactive = set(self._columns)  # until a rule of theirs is found to hold
         yield from (column for column in range(len(row)) if column not in inactive)
         for columns, needs in self.rules:
-            if all(parent not in inactive and row[parent] in numbers for parent, numbers in needs.items()):
+            holds = all(parent not in inactive and row[parent] in numbers for parent, numbers in needs.items())
+            if holds and columns[0] in inactive:
                 inactive.difference_update(columns)
                 yield from columns
 
@@ -96,19 +105,27 @@ def read_conditions(variables: Mapping[str, Variable], places: Sequence[int | sl
         name: list(range(at.start, at.stop)) if isinstance(at, slice) else [at]
         for name, at in zip(variables, places, strict=True)
     }
-    needs: dict[str, dict[int, frozenset[float]]] = {name: {} for name in variables}
-    for name, variable in variables.items():
-        for parent, wanted in (variable.when or {}).items():
+
+    def rule(name: str, condition: Mapping[str, Any]) -> Rule:
+        needs = {}
+        for parent, wanted in condition.items():
             try:
                 if parent not in variables:
                     raise unknown("variable", parent, variables)
-                needs[name][columns[parent][0]] = _wanted_numbers(parent, variables[parent], wanted)
+                needs[columns[parent][0]] = _wanted_numbers(parent, variables[parent], wanted)
             except UsageError as error:
                 raise UsageError(f"the condition of {name!r}: {error}") from None
-    order = parents_first({name: list(variable.when or ()) for name, variable in variables.items()})
+        return Rule(columns[name], needs)
+
+    rules = {name: [rule(name, one) for one in variable.alternatives] for name, variable in variables.items()}
+    order = parents_first({name: _parents_of(variable) for name, variable in variables.items()})
     if len(order) < len(variables):
         raise UsageError(f"conditions cannot be circular, but {_describe_cycle(variables, set(order))}")
-    return Conditions([Rule(columns[name], needs[name]) for name in order if needs[name]])
+    return Conditions([one for name in order for one in rules[name]])
+
+
+def _parents_of(variable: Variable) -> list[str]:
+    return list(dict.fromkeys(parent for condition in variable.alternatives for parent in condition))
 
 
 def unconditional(variables: Mapping[str, Any]) -> dict[str, Any]:
@@ -148,7 +165,7 @@ def _describe_cycle(variables: Mapping[str, Variable], acyclic: set[str]) -> str
     path = []
     while name not in path:
         path.append(name)
-        name = next(parent for parent in variables[name].when or () if parent not in acyclic)
+        name = next(parent for parent in _parents_of(variables[name]) if parent not in acyclic)
     cycle = [*path[path.index(name) + 1 :], name]
     return f"{name!r} depends on " + ", which depends on ".join(map(repr, cycle))
 

@@ -212,7 +212,8 @@ class Objective:
         if self.residuals:
             return figures, outputs, as_jacobians(slopes, figures, x.shape[-1])
         rows = np.array(slopes if x.ndim == 2 else slopes.ravel(), ndmin=2)  # a copy, as the user may reuse the array
-        return figures, outputs, as_gradients(rows, (x.size // x.shape[-1], x.shape[-1])).reshape(x.shape)
+        shape_as_rows = x.shape if x.ndim == 2 else (1, x.size)
+        return figures, outputs, as_gradients(rows, shape_as_rows).reshape(x.shape)
 
     def _call_with_slopes(self, x: Array, with_gradients: bool) -> tuple[Any, Any]:
         """Return what the objective gives, and apart from it the slopes, or None."""

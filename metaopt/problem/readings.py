@@ -38,7 +38,7 @@ def evaluate_row(constraints: Constraints, row: Array, outcomes: Outcomes, at: i
 
 def constrain(outcomes: Outcomes, constraints: Constraints, evaluated: Sequence[Any]) -> None:
     """Add to the outcomes the measures of what `Constraints.evaluate` gave for each row."""
-    sizes = {values and tuple(map(len, values)) for values in evaluated}
+    sizes = {None if values is None else tuple(map(len, values)) for values in evaluated}
     if len(sizes) > 1 or None in sizes:
         add_constraints(outcomes, [constraints.measure(values) for values in evaluated])
         return
@@ -62,11 +62,12 @@ def _as_details(inequalities: Array, equalities: Array) -> dict[str, Array]:
 def fit_outcomes(residuals: Array, jacobians: Array | None) -> Outcomes:
     """Return sums of squares, from a row of residuals for each point; with a Jacobian for each, their gradients too."""
     details = {"residuals": residuals}
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):  # each row is summed alone, as its rounding must not depend on the others
         if jacobians is not None:
             details["jacobians"] = jacobians.reshape(len(residuals), -1)
-            details["gradients"] = 2 * np.einsum("ij,ijk->ik", residuals, jacobians)
-        return Outcomes(np.einsum("ij,ij->i", residuals, residuals), None, details)
+            pairs = zip(residuals, jacobians, strict=True)
+            details["gradients"] = 2 * np.array([np.einsum("j,jk->k", row, jacobian) for row, jacobian in pairs])
+        return Outcomes(np.array([np.einsum("j,j", row, row) for row in residuals]), None, details)
 
 
 def as_jacobians(slopes: Array, residuals: Array, dim: int) -> Array:

@@ -247,7 +247,10 @@ class Space:
 
     def row_within(self, point: Any, label: str) -> Array:
         """Return the row of a point that must lie within the bounds. Errors call the point `label`."""
-        row = self.row(point, label)
+        return self.within(self.row(point, label), label)
+
+    def within(self, row: Array, label: str) -> Array:
+        """Return a row if it lies within the bounds. The error calls it `label`."""
         invalid = ~self.is_within(row)
         if invalid.any():
             i = invalid.argmax()

@@ -3,7 +3,7 @@
 import abc
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -38,19 +38,33 @@ def _integer_bound(value: int) -> int:
     return check_integer("an Integer's bound", value, at_least=-MAX_INTEGER, at_most=MAX_INTEGER)
 
 
+def _integer_step(value: int | None) -> int:
+    return 1 if value is None else check_integer("step", value, at_least=1, at_most=MAX_INTEGER)
+
+
 def _check_order(low: float, high: float) -> None:
     if low > high:
         raise UsageError(f"bounds are reversed: low must be at most high, got ({low}, {high})")
 
 
-def _when(when: Any) -> dict[str, Any] | None:
-    """Return `when=` as a dict of its own, or None if it is empty."""
-    if when is not None and not (isinstance(when, Mapping) and all(isinstance(name, str) for name in when)):
-        raise UsageError(f"when must be a dict such as {{'model': 'svm'}}, got {shorten(when)}")
-    return dict(when) if when else None
+Condition = Mapping[str, Any]  # the values that other variables must all have
+When = Condition | Sequence[Condition] | None
 
 
-When = Mapping[str, Any] | None
+def _when(when: Any) -> When:
+    """Return `when=` as a dict of its own, a list of several, or None if it always holds."""
+    if when is None:
+        return None
+    listed = when if isinstance(when, list | tuple) else [when]
+    if not listed or not all(map(_is_condition, listed)):
+        raise UsageError(f"when must be a dict such as {{'model': 'svm'}}, or a list of them, got {shorten(when)}")
+    if not all(listed):
+        return None
+    return [dict(one) for one in listed] if len(listed) > 1 else dict(listed[0])
+
+
+def _is_condition(value: Any) -> bool:
+    return isinstance(value, Mapping) and all(isinstance(name, str) for name in value)
 
 
 def when_field() -> Any:
@@ -74,6 +88,11 @@ class Variable(abc.ABC):
     keyed = False  # its coordinates are sort keys, which mean something only together
     dtype: type = object  # of its values, for a vectorized objective
     when: When = None  # the values that other variables must have for this one to be active
+
+    @property
+    def alternatives(self) -> Sequence[Condition]:
+        """The conditions in `when`, of which one must hold."""
+        return [self.when] if isinstance(self.when, Mapping) else self.when or []
 
     @property
     def whole(self) -> Any:
@@ -124,7 +143,8 @@ class Real(Variable):
     """A float from `low` to `high`. With `log=True`, each factor of ten gets the same attention.
 
     None leaves an end open. With a `step`, it takes only `low`, `low + step`, and so on up to `high`.
-    With `when={"model": "svm"}` it applies only where the variable `model` is "svm", as any variable can.
+    With `when={"model": "svm"}` it applies only where the variable `model` is "svm", as any variable can. A list of
+    such dicts means any one of them.
     """
 
     low: float = attrs.field(converter=_low_bound)
@@ -203,13 +223,17 @@ def _decimals(number: float) -> int:
     return len(np.format_float_positional(number).partition(".")[2])
 
 
-@attrs.frozen
+@attrs.frozen(repr=False)
 class Integer(Variable):
-    """An int from `low` to `high`, both included. With `log=True`, each factor of ten gets the same attention."""
+    """An int from `low` to `high`, both included. With `log=True`, each factor of ten gets the same attention.
+
+    With a `step`, it takes only `low`, `low + step`, and so on up to `high`.
+    """
 
     low: int = attrs.field(converter=_integer_bound)
     high: int = attrs.field(converter=_integer_bound)
     log: bool = False
+    step: int = attrs.field(default=1, kw_only=True, converter=_integer_step)
     when: When = when_field()
     integer = True
     dtype = int
@@ -218,12 +242,29 @@ class Integer(Variable):
         _check_order(self.low, self.high)
         if check_flag("log", self.log) and self.low < 1:
             raise UsageError(f"a log scale needs low above 0, got {self.low}")
+        if self.log and self.step > 1:
+            raise UsageError("a step does not go with a log scale; list the values in a Choice")
+
+    def __repr__(self) -> str:
+        step = f", step={self.step}" if self.steps else ""
+        return f"Integer(low={self.low}, high={self.high}, log={self.log}{step})"
+
+    @property
+    def steps(self) -> int | None:
+        return self.step if self.step > 1 else None
+
+    @property
+    def size(self) -> int:
+        return (self.high - self.low) // self.step + 1
 
     def value(self, number: float) -> int:
         return int(number)
 
     def number(self, value: Any) -> float:
-        return check_integer("its value", value)
+        number = check_integer("its value", value)
+        if self.low <= number <= self.high and (number - self.low) % self.step:
+            raise UsageError(f"its value must be {self.low} plus a whole number of steps of {self.step}, got {number}")
+        return number
 
     @property
     def _density(self) -> float:
@@ -231,15 +272,20 @@ class Integer(Variable):
         return min(self.high + 1, MAX_INTEGER / 64)
 
     def encode(self, numbers: Array) -> Array:
+        if self.step > 1:
+            counts: Array = np.minimum(np.rint((numbers - self.low) / self.step), self.size - 1)
+            return counts
         return np.floor(self._density * np.log(numbers / (self.low - 0.5))) if self.log else numbers
 
     def encode_ends(self, ends: Array) -> Array:
-        return self.encode(np.array([ends[0] - 0.5, ends[1] + 0.5])) if self.log else ends
+        return self.encode(np.array([ends[0] - 0.5, ends[1] + 0.5])) if self.log else self.encode(ends)
 
     def decode(self, x: Array) -> Array:
+        if self.step > 1:
+            x = self.low + self.step * np.rint(x).clip(0, self.size - 1)
         if self.log:
             x = (self.low - 0.5) * np.exp((np.rint(x) + 0.5) / self._density)
         return super().decode(x)
 
     def slopes(self, numbers: Array) -> Array | float:
-        return numbers / self._density if self.log else 1.0
+        return numbers / self._density if self.log else self.step

@@ -49,7 +49,7 @@ class VariableList(Vector):
         # Those whose coordinates need more than rounding. Equal variables are translated together.
         columns_of: dict[Variable, list[int]] = {}
         for column, variable in enumerate(variables):
-            if variable.log or variable.integer != variable.whole:
+            if variable.log or variable.steps:
                 columns_of.setdefault(variable, []).append(column)
         self._transformed = [(np.array(columns), variable) for variable, columns in columns_of.items()]
 

@@ -89,8 +89,10 @@ def _parameter(name: str, value: Any, draws: int) -> Parameter:
         low, high, prior, *_ = value
         kind = Integer if all(isinstance(end, numbers.Integral) for end in (low, high)) else Real
         return Parameter(kind(low, high, log=prior != "uniform"))
-    if isinstance(value, Real) and value.step:
-        return Parameter(Integer(0, int(value.size) - 1), lambda count: float(value.decode(np.array(count))))
+    if isinstance(value, Real | Integer) and value.steps:
+        return Parameter(
+            Integer(0, int(value.size) - 1), lambda count: value.value(value.decode(np.array(count)).item())
+        )
     if isinstance(value, Real | Integer):
         return Parameter(value)
     if isinstance(value, tuple) and _are_ends(value):

@@ -40,6 +40,8 @@ class Brief(NamedTuple):
     earlier: int = 0  # how many evaluated points a warm start brings
     has_x0: bool = False
     may_stop_early: bool = False  # no budget or target is stated, and no other strategy waits for its turn
+    by_hand: bool = False  # the strategy begins anew for each `parallel` points, from the `earlier` ones
+    pending: int = 0  # how many points wait for their outcomes then
 
 
 @attrs.frozen
@@ -117,6 +119,8 @@ class Operator(Strategy):
     side_by_side: ClassVar[bool] = False
     # Whether it must have one number for a point, and not just know which is better. None: if it reads values.
     needs_value: ClassVar[bool | None] = None
+    # Whether it loses nothing by starting anew from the best members and the history, as it does under `suggest`.
+    is_memoryless: ClassVar[bool] = False
 
     def resolve(self, brief: Brief) -> Strategy:
         if brief.objectives > 1:

@@ -13,13 +13,26 @@ _LOCAL_TYPES = {
     *("apfs", "hfs", "ufs", "ffs"),
     *("ntfs", "ntfs3", "refs", "exfat", "vfat", "msdos", "fat", "fat32"),
 }
+# Options of Lustre, NFS and CIFS.
+_PRIVATE_LOCKS = {"localflock", "nolock", "local_lock=all", "local_lock=flock", "local_lock=posix", "nobrl"}
+
+
+def _mount_of(path: Path) -> Any:
+    """Return the innermost mount that holds an absolute path, or None."""
+    mounts = [mount for mount in psutil.disk_partitions(all=True) if path.is_relative_to(mount.mountpoint)]
+    # Of two mounts at one place, the later hides the earlier.
+    return max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
+
+
+def has_private_locks(path: Path) -> bool:
+    """Whether a network disk is mounted so that other machines do not see this one's locks."""
+    mount = _mount_of(path)
+    return mount is not None and not _PRIVATE_LOCKS.isdisjoint(mount.opts.split(","))
 
 
 def is_local(path: Path) -> bool:
-    """Whether the innermost mount that holds an absolute path is of a type known to be on this machine."""
-    mounts = [mount for mount in psutil.disk_partitions(all=True) if path.is_relative_to(mount.mountpoint)]
-    # Of two mounts at one place, the later hides the earlier.
-    nearest = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
+    """Whether an absolute path is on a disk of a type known to be on this machine."""
+    nearest = _mount_of(path)
     if nearest is None or nearest.fstype.lower() not in _LOCAL_TYPES:
         return False
     is_mapped_share = bool(path.drive) and "remote" in nearest.opts.split(",")  # it has its server's type

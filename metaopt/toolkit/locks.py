@@ -1,6 +1,8 @@
 """A lock between runs that ends with its process, on any disk."""
 
+import contextlib
 import errno
+import time
 from pathlib import Path
 
 import filelock
@@ -9,6 +11,18 @@ from metaopt.errors import UsageError
 
 LEASE_SECONDS = 30.0  # for which a lease must go unrenewed before another run takes it
 _NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
+
+
+def system_lock(path: Path, patience: float = 0) -> filelock.BaseFileLock | None:
+    """Take the system's lock on a file, or raise `filelock.Timeout` after so many seconds. None: the disk has none."""
+    lock = filelock.FileLock(path, thread_local=False, fallback_to_soft=False)
+    try:
+        lock.acquire(timeout=patience, poll_interval=0.01)
+    except OSError as error:
+        if error.errno not in _NO_FLOCK:
+            raise
+        return None
+    return lock
 
 
 class RunLock:
@@ -22,10 +36,10 @@ class RunLock:
     def is_lease(self) -> bool:
         return isinstance(self._lock, filelock.SoftFileLease)
 
-    def acquire(self) -> bool:
+    def acquire(self, patience: float = 0) -> bool:
         """Take the lock, or return False if a live run has it. Telling that of a lease takes `LEASE_SECONDS`."""
         try:
-            self._lock = self._take_native() or self._take_lease()
+            self._lock = system_lock(self.path, patience) or self._take_lease()
         except filelock.Timeout:
             return False
         return True
@@ -34,16 +48,18 @@ class RunLock:
         if self._lock is not None:
             self._lock.release()
 
-    def _take_native(self) -> filelock.BaseFileLock | None:
-        """Return the system's lock, or None if the disk has none."""
-        lock = filelock.FileLock(self.path, thread_local=False, fallback_to_soft=False)
+    def is_held(self) -> bool:
+        """Return at once whether a live run has the lock. The files of one that was killed may still be there."""
+        with contextlib.suppress(FileNotFoundError):
+            return time.time() - _lease_path(self.path).stat().st_mtime < LEASE_SECONDS
         try:
-            lock.acquire(timeout=0)
-        except OSError as error:
-            if error.errno not in _NO_FLOCK:
-                raise
-            return None
-        return lock
+            if self.path.exists() and (lock := system_lock(self.path)) is not None:
+                lock.release()
+        except filelock.Timeout:
+            return True
+        except OSError:  # as in a folder that this user can only read
+            pass
+        return False
 
     def _take_lease(self) -> filelock.BaseFileLock:
         """Return the lease, once any earlier one has run out."""

@@ -14,6 +14,7 @@ class DE(Operator):
     the bound.
     """
 
+    is_memoryless = True
     base: str = option("rand", choices=("rand", "best"))
     f: Numeric = option(0.5, above=0, at_most=2, search=(0.1, 1.2))
     cr: Numeric = option(0.9, at_least=0, at_most=1)

@@ -18,6 +18,7 @@ class Directions(Operator):
     as in NSGA-III, and the choice is that of theta-DEA (Yuan, Xu, Wang and Yao, 2016). Write it as `ga + directions`.
     """
 
+    is_memoryless = True
     penalty: float = option(5.0, at_least=0, schedule=False, search=(0.5, 20))
 
     @hookimpl

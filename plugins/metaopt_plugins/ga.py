@@ -21,6 +21,7 @@ class GA(Operator):
     `pm` is 0. `learn` prefers the moves whose children beat their parents; `keys` treats sort keys as real variables.
     """
 
+    is_memoryless = True
     pc: Numeric = option(0.9, at_least=0, at_most=1, search=(0.3, 1))
     pm: Numeric | None = option(None, at_least=0, at_most=1, search=(0.01, 0.5))
     eta_c: Numeric = option(20.0, at_least=0, search=(1, 50))

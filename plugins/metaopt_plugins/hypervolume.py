@@ -17,6 +17,7 @@ class Hypervolume(Operator):
     first.
     """
 
+    is_memoryless = True
     beyond: float = option(1.0, above=0, schedule=False, search=(0.1, 3))
     at_once: float = option(0.0, at_least=0, at_most=1, schedule=False)
 

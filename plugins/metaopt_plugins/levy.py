@@ -28,6 +28,7 @@ class Levy(Operator):
     Chen, Do and Hsieh (2015), equations 3 to 6.
     """
 
+    is_memoryless = True
     alpha: Numeric = option(0.25, above=0, search=(0.002, 2))
     beta: Numeric = option(1.5, at_least=1, below=2, search=(1, 1.95))
 

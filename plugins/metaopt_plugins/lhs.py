@@ -12,6 +12,8 @@ class LHS(Operator):
     McKay, Beckman and Conover (1979). Write it as `lhs + de`.
     """
 
+    is_memoryless = True
+
     @hookimpl
     def populate(self, run: Run, size: int) -> Array:
         return latin_hypercube(run.rng, run.box, size)

@@ -13,6 +13,8 @@ class Project(Operator):
     Write it as `de @ project`. Other constraints are left to the ranking.
     """
 
+    is_memoryless = True
+
     @hookimpl(wrapper=True)
     def populate(self, run: Run) -> Generator[None, Array, Array]:
         x = yield

@@ -10,6 +10,8 @@ class Sobol(Operator):
     Sobol (1967), by SciPy. Any population will do, and a power of two is the most even. Write it as `sobol + de`.
     """
 
+    is_memoryless = True
+
     @hookimpl
     def populate(self, run: Run, size: int) -> Array:
         from scipy.stats import qmc  # slow to import

@@ -16,6 +16,7 @@ class UMDA(Operator):
     and an ordered one is blurred by a share of its scatter. No point is kept for a lucky value.
     """
 
+    is_memoryless = True
     memory: int = option(3, at_least=1, integer=True, schedule=False, search=(1, 10))
 
     def population_size(self, dim: int) -> int:

@@ -1,6 +1,7 @@
 """Points that are evaluated one by one and told together give what each would alone."""
 
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -62,6 +63,20 @@ def test_an_error_in_a_batch_loses_none_of_the_points_before_it(error, tmp_path)
     assert caught.value.result.evaluations.value.tolist() == seen
     with metaopt.Optimizer({"a": (0, 1), "b": (0, 1)}, warm_start=tmp_path / "run.db", max_evals=5) as search:
         assert "gave 7 points" in search.result.message
+
+
+def test_a_long_sum_of_squares_does_not_depend_on_its_neighbours():
+    data = np.random.default_rng(0).normal(size=30_000)
+    problem = compile_problem(metaopt.Problem(lambda x: data * x[0] - x[1], BOX, residuals=True))
+    rows = np.random.default_rng(1).random((20, 2))
+    objective = Objective(problem)
+    assert objective.outcomes(rows).values.tolist() == [objective.value(row) for row in rows]
+
+
+def test_an_early_result_does_not_pickle_the_later_run():
+    results = []
+    metaopt.minimize(sum, BOX, "de", population=5, max_evals=500, seed=0, callback=results.append)
+    assert len(pickle.dumps(results[0])) < len(pickle.dumps(results[-1])) / 3
 
 
 def test_a_result_keeps_the_evaluations_of_its_time():

@@ -42,9 +42,17 @@ def test_a_bad_condition_is_refused_by_name(bounds, words):
         Space(bounds)
 
 
-def test_when_must_be_a_dict():
+@pytest.mark.parametrize("when", ["svm", [], [{"model": "svm"}, "tree"]])
+def test_when_must_be_a_dict_or_a_list_of_them(when):
     with pytest.raises(UsageError, match="when must be a dict"):
-        Real(0, 1, when="svm")
+        Real(0, 1, when=when)
+
+
+def test_one_of_several_conditions_is_enough():
+    either = [{"model": "svm", "k": 1}, {"model": "tree"}]
+    space = Space({"model": MODEL, "k": Integer(0, 1, when={"model": "svm"}), "n": Integer(0, 9, when=either)})
+    assert space.size == 1 + 10 + 10
+    assert space.active(np.array([[0, 0, 0], [0, 1, 0], [1, 0, 0]]))[:, 2].tolist() == [False, True, True]
 
 
 def test_a_tuple_is_an_option_if_the_parent_has_it():
@@ -64,24 +72,29 @@ def conditional_spaces(draw):
         (lambda when: Integer(1, 3, log=True, when=when), [1, 2, 3]),
         (lambda when: Integer(7, 7, when=when), [7]),
         (lambda when: Real(0.1, 0.3, step=0.1, when=when), [0.1, 0.2, 0.3]),
+        (lambda when: Integer(-3, 9, step=5, when=when), [-3, 2, 7]),
     ]
     variables, values = {}, {}
     for name in "uvwxy"[: draw(st.integers(2, 5))]:
-        parents = draw(st.lists(st.sampled_from(list(values)), max_size=2, unique=True)) if values else []
-        when = {one: draw(st.lists(st.sampled_from(values[one]), min_size=1, max_size=2)) for one in parents}
+        when = []
+        for _ in range(draw(st.integers(1, 3))):
+            parents = draw(st.lists(st.sampled_from(list(values)), min_size=1, max_size=2)) if values else []
+            when.append({one: draw(st.lists(st.sampled_from(values[one]), min_size=1, max_size=2)) for one in parents})
+        when = when if draw(st.integers(0, 3)) else None
         make, values[name] = draw(st.sampled_from(kinds))
         variables[name] = make(when)
     return dict(draw(st.permutations(list(variables.items())))), values
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=40, deadline=None, derandomize=True)
 @given(conditional_spaces(), st.sampled_from(["auto", "distinct(de)", "distinct(sweep)"]))
 def test_a_small_space_is_tried_exactly_once(drawn, strategy):
     (variables, values), expected, seen = drawn, set(), []
     for combination in itertools.product(*values.values()):
         point = {}
         for name, value in zip(values, combination, strict=True):
-            if all(point.get(parent) in wanted for parent, wanted in (variables[name].when or {}).items()):
+            conditions = variables[name].alternatives or [{}]
+            if any(all(point.get(parent) in wanted for parent, wanted in one.items()) for one in conditions):
                 point[name] = value
         expected.add(frozenset(point.items()))
     assume({name for point in expected for name, _ in point} == set(values))

@@ -94,3 +94,27 @@ def test_the_command_line_s_forms():
     variables = parse_variables(texts, verbatim=True)
     assert [variables["a"], variables["b"]] == [Real(0, 5, step=0.25), Integer(1, 512, log=True)]
     assert [variables[name].unordered for name in "cd"] == [False, True]
+
+
+@pytest.mark.parametrize("strategy", ["auto", "de", "bayes", "distinct(sweep)"])
+@pytest.mark.parametrize("is_named", [True, False])
+def test_an_integer_takes_only_its_steps(strategy, is_named):
+    seen = []
+
+    def note(x):
+        seen.append(x if is_named else x[0])
+        return abs(seen[-1] - 26)
+
+    variable = Integer(10, 47, step=5)
+    metaopt.minimize(note, {"x": variable} if is_named else [variable], strategy, max_evals=60, seed=0)
+    assert set(seen) == {10, 15, 20, 25, 30, 35, 40, 45}
+    assert not is_named or set(map(type, seen)) == {int}
+
+
+def test_an_integer_between_its_steps_is_refused():
+    with pytest.raises(UsageError, match="10 plus a whole number of steps of 5, got 12"):
+        metaopt.minimize(lambda n: n, {"n": Integer(10, 47, step=5)}, x0={"n": 12})
+    with pytest.raises(UsageError, match="step must be"):
+        Integer(0, 9, step=0.5)
+    with pytest.raises(UsageError, match="log scale"):
+        Integer(1, 9, log=True, step=2)

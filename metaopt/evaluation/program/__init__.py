@@ -25,7 +25,7 @@ from metaopt.problem.variables import Variable
 
 _STDERR_TAIL = 1000  # bytes that an error quotes
 # A journal's file, our locks on it, and what SQLite puts beside it on a local, a network and a lockless disk.
-_JOURNAL_ENDINGS = ("", "-lock", "-lock-lease", "-wal", "-shm", "-journal", ".lock")
+_JOURNAL_ENDINGS = ("", "-lock", "-lock-lease", "-shared", "-wal", "-shm", "-journal", ".lock")
 
 
 class Program:

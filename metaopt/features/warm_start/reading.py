@@ -3,15 +3,15 @@
 import contextlib
 import functools
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from metaopt.engine.history import MAX_NUMBERS, History
-from metaopt.errors import UsageError, shorten
-from metaopt.features.warm_start.tables import read_table
+from metaopt.errors import UsageError, shorten, unknown
+from metaopt.features.warm_start.tables import MissingVariableError, read_table, tidied
 from metaopt.journal.export import history_of
 from metaopt.journal.facts import legend_of
 from metaopt.journal.fingerprint import digest
@@ -19,6 +19,7 @@ from metaopt.journal.identity import item_label, label_of
 from metaopt.journal.store import Reader
 from metaopt.problem.choices import Choice
 from metaopt.problem.compiled import CompiledProblem
+from metaopt.problem.conditions import unconditional
 from metaopt.problem.legend import Legend
 from metaopt.problem.points import Details, Outcomes
 from metaopt.problem.space import Space, listed_points
@@ -28,7 +29,9 @@ from metaopt.table import EvaluationTable
 from metaopt.toolkit.arrays import Array
 
 MAX_POINTS = 200_000
-_FORMS = "a journal, a result, its evaluations, (points, values) or (points, values, constraints)"
+_SHEET_ENDINGS = (".csv", ".tsv", ".txt")
+_FOR_NEW_VARIABLE = "if it is new, say which value it had: warm_start=(SOURCE, {NAME: VALUE}) (--was NAME=VALUE)"
+_FORMS = "a journal, a CSV file, a result, its evaluations, (points, values) or (points, values, constraints)"
 
 
 class Source(NamedTuple):
@@ -42,18 +45,51 @@ class Source(NamedTuple):
 
 
 def read_source(given: Any, problem: CompiledProblem, checkpoint: Any) -> Source:
-    """Return what the user gave as `warm_start`."""
+    """Return what the user gave as `warm_start`. Beside it may stand the values that new variables had then."""
+    was: Mapping[str, Any] = {}
+    if isinstance(given, tuple | list) and len(given) == 2 and isinstance(given[1], Mapping):
+        given, was = given
+        _check_old_values(was, problem.space)
+    try:
+        source = _read(given, problem, checkpoint, was)
+        _check_count(len(source.points))
+        return source._replace(points=_completed(source.points, was, problem.space))
+    except MissingVariableError as error:
+        raise UsageError(f"{error}; {_FOR_NEW_VARIABLE}") from None
+
+
+def _read(given: Any, problem: CompiledProblem, checkpoint: Any, was: Mapping[str, Any]) -> Source:
     if isinstance(given, Result):
         table = given._fullest()
-        source = _from_run(table, problem.space, is_partial=len(table) < given.nfev)
-    elif isinstance(given, str | os.PathLike):
-        source = _from_journal(Path(given).expanduser(), problem.space, checkpoint)
-    elif hasattr(given, "columns"):
-        source = _from_frame(given, problem)
-    else:
-        source = _from_lists(given, problem)
-    _check_count(len(source.points))
-    return source
+        return _from_run(table, problem.space, is_partial=len(table) < given.nfev)
+    if isinstance(given, str | os.PathLike):
+        path = Path(given).expanduser()
+        if path.suffix.lower() not in _SHEET_ENDINGS:
+            return _from_journal(path, problem.space, checkpoint)
+        from metaopt.features.sheets import Sheet
+
+        given = Sheet(problem).read(path)
+    return _from_frame(given, problem, was) if hasattr(given, "columns") else _from_lists(given, problem)
+
+
+def _check_old_values(was: Mapping[str, Any], space: Space) -> None:
+    """Refuse a value for the earlier evaluations that is not one of this run's."""
+    for name, value in was.items():
+        variable = (space.variables or {}).get(name)
+        if variable is None:
+            raise UsageError(f"beside warm_start: {unknown('variable', name, space.variables or ())}")
+        Space(unconditional({name: variable})).row_within({name: value}, "the old value of warm_start")
+
+
+def _completed(points: list[Any], was: Mapping[str, Any], space: Space) -> list[Any]:
+    """Return the points with the value that each new variable had."""
+    if not space.variables or not points or not all(isinstance(point, Mapping) for point in points):
+        return points
+    seen = {name for point in points for name in point}
+    for name, variable in space.variables.items():
+        if name not in seen and name not in was and not variable.when:
+            raise MissingVariableError(f"warm_start has no variable {name!r}")
+    return [{**was, **point} for point in points] if was else points
 
 
 def _from_journal(path: Path, space: Space, checkpoint: Any) -> Source:
@@ -93,9 +129,14 @@ def _named(point: Any, names: list[str]) -> Any:
     return dict(zip(names, point, strict=True)) if is_row and len(point) == len(names) else point
 
 
-def _from_frame(frame: Any, problem: CompiledProblem) -> Source:
+def _from_frame(frame: Any, problem: CompiledProblem, was: Mapping[str, Any]) -> Source:
     _check_count(len(frame))
-    table = read_table(frame, problem)
+    frame = tidied(frame, problem)
+    legend = Legend.of(problem.space, problem.goals)
+    for name, heading in zip(legend.names or (), legend.headings, strict=False):
+        if name in was and heading not in frame:
+            frame = frame.assign(**{heading: [was[name]] * len(frame)})
+    table = read_table(frame, problem, "warm_start")
     source = _from_lists((table.points, table.values), problem)
     if table.violations is not None and table.violations[~np.isnan(source.outcomes.values)].any():
         source.outcomes.violations = table.violations
@@ -124,7 +165,7 @@ def _affordable(details: Details, count: int) -> Details:
 
 def _points_in(rows: Array, legend: Legend, space: Space) -> list[Any]:
     """Return another run's rows as points for this one. An array stands for the variables in their order."""
-    may_differ = legend.names and space.conditions
+    may_differ = legend.names and space.variables and (space.conditions or len(legend.whole) < space.dim)
     if len(legend.whole) != space.dim and not may_differ:
         if legend.orders or space.permutations:
             raise UsageError("warm_start must have the variables of this run, with as many items in each Permutation")

@@ -22,6 +22,10 @@ from metaopt.toolkit.arrays import Array
 _DIGITS = 12  # that a number keeps on its way through a spreadsheet
 
 
+class MissingVariableError(UsageError):
+    """Earlier evaluations say nothing of a variable."""
+
+
 class Table(NamedTuple):
     """The parts of a table."""
 
@@ -30,21 +34,24 @@ class Table(NamedTuple):
     violations: Array | None
 
 
-def read_table(frame: Any, problem: CompiledProblem) -> Table:
-    """Return the points of a DataFrame, and what it says of them."""
+def read_table(frame: Any, problem: CompiledProblem, who: str) -> Table:
+    """Return the points of a DataFrame, and what it says of them. Errors call it `who`."""
     legend = Legend.of(problem.space, problem.goals)
-    frame = frame.dropna(how="all").rename(columns=_unguarded)
-    limited = [item.output for item in problem.constraints.items if item.output]
-    frame = _respelt(frame, [*legend.headings, *legend.value_headings, *problem.goals.names, *limited, *RESERVED])
-    if missing := [heading for heading in legend.headings if heading not in frame]:
-        raise UsageError(f"warm_start has no column {missing[0]!r}; it has {shorten(list(frame.columns))}")
+    frame = tidied(frame, problem)
+    points = read_points(frame, problem, who)
     others = frame.drop(columns=legend.headings)
     is_ours = "violation" in others and "error" in others
     outputs = others.drop(columns=[name for name in RESERVED if name in others]) if is_ours else others
     outputs = outputs.rename(columns=lambda heading: re.sub(r"^output\[(.*)]$", r"\1", str(heading)))
-    return Table(
-        _points(frame, legend, problem), _values(frame, outputs, legend, problem), _violations(others, outputs, problem)
-    )
+    return Table(points, _values(frame, outputs, legend, problem, who), _violations(others, outputs, problem, who))
+
+
+def tidied(frame: Any, problem: CompiledProblem) -> Any:
+    """Return a DataFrame without its empty rows, and with its headings spelt as this problem's are."""
+    legend = Legend.of(problem.space, problem.goals)
+    frame = frame.dropna(how="all").rename(columns=_unguarded)
+    limited = [item.output for item in problem.constraints.items if item.output]
+    return _respelt(frame, [*legend.headings, *legend.value_headings, *problem.goals.names, *limited, *RESERVED])
 
 
 def _respelt(frame: Any, wanted: list[str]) -> Any:
@@ -54,7 +61,11 @@ def _respelt(frame: Any, wanted: list[str]) -> Any:
     return frame.rename(columns=spellings)
 
 
-def _points(frame: Any, legend: Legend, problem: CompiledProblem) -> Any:
+def read_points(frame: Any, problem: CompiledProblem, who: str) -> Any:
+    """Return the points in a DataFrame that has been `tidied`."""
+    legend = Legend.of(problem.space, problem.goals)
+    if missing := [heading for heading in legend.headings if heading not in frame]:
+        raise MissingVariableError(f"{who} has no column {missing[0]!r}; it has {shorten(list(frame.columns))}")
     variables = problem.space.variables or {}
     orders = {legend.headings[block.number] for block in legend.blocks}
     columns = []
@@ -64,50 +75,52 @@ def _points(frame: Any, legend: Legend, problem: CompiledProblem) -> Any:
             read = _Options(variable, frame[heading]).read
         else:
             read = _order if heading in orders else _number
-        columns.append(_cells(frame, heading, read))
+        columns.append(_cells(frame, heading, read, who))
     if variables:
         return [dict(zip(variables, cells, strict=True)) for cells in zip(*columns, strict=True)]
     return columns[0] if orders else np.array(columns, float).T
 
 
-def _values(frame: Any, outputs: Any, legend: Legend, problem: CompiledProblem) -> Any:
+def _values(frame: Any, outputs: Any, legend: Legend, problem: CompiledProblem, who: str) -> Any:
     names = problem.goals.names
     if names and all(name in outputs for name in names):
         outputs = outputs.astype(object)
         for name in names:
-            outputs[name] = _cells(outputs, name, _number)
+            outputs[name] = _cells(outputs, name, _number, who)
         for limited in {item.output for item in problem.constraints.items}.intersection(outputs.columns):
             outputs[limited] = outputs[limited].map(_limited_output)
         return outputs
     if missing := [heading for heading in legend.value_headings if heading not in frame]:
         wanted = next((name for name in names if name not in outputs), missing[0])
-        raise UsageError(f"warm_start has no column {wanted!r}; it has {shorten(list(frame.columns))}")
-    return np.array([_cells(frame, heading, _number) for heading in legend.value_headings], float).T
+        raise UsageError(f"{who} has no column {wanted!r}; it has {shorten(list(frame.columns))}")
+    return np.array([_cells(frame, heading, _number, who) for heading in legend.value_headings], float).T
 
 
-def _violations(others: Any, outputs: Any, problem: CompiledProblem) -> Array | None:
+def _violations(others: Any, outputs: Any, problem: CompiledProblem, who: str) -> Array | None:
     """Return the violations that the table states, unless the column is an output which this run goes by."""
     used = {*problem.goals.names, *(item.output for item in problem.constraints.items)}.intersection(outputs.columns)
     if "violation" in others and "violation" not in used:
-        violations = np.nan_to_num(np.array(_cells(others, "violation", _number), float), nan=math.inf, posinf=math.inf)
+        violations = np.nan_to_num(
+            np.array(_cells(others, "violation", _number, who), float), nan=math.inf, posinf=math.inf
+        )
     elif "feasible" in others and "feasible" not in used:
-        violations = np.array(_cells(others, "feasible", _is_false), float)
+        violations = np.array(_cells(others, "feasible", _is_false, who), float)
     else:
         return None
     stated: Array = violations.clip(min=0)
     return stated
 
 
-def _cells(frame: Any, heading: str, read: Callable[[Any], Any]) -> list[Any]:
+def _cells(frame: Any, heading: str, read: Callable[[Any], Any], who: str) -> list[Any]:
     """Return the cells of a column as `read` has them. It raises a `ValueError` that says what a cell must be."""
     if np.ndim(frame[heading]) > 1:
-        raise UsageError(f"warm_start has several columns {heading!r}")
+        raise UsageError(f"{who} has several columns {heading!r}")
     cells = []
     for label, cell in frame[heading].items():
         try:
             cells.append(read(cell))
         except ValueError as error:
-            raise UsageError(f"warm_start has {shorten(cell)} in row {label} of {heading!r}, {error}") from None
+            raise UsageError(f"{who} has {shorten(cell)} in row {label} of {heading!r}, {error}") from None
     return cells
 
 
@@ -157,11 +170,13 @@ class _Options:
 
         self._choice = choice
         self._by_key: dict[Any, list[Any]] = defaultdict(list)
+        self._by_any_case: dict[Any, list[Any]] = defaultdict(list)
         labels = pd.Series(list(map(label_of, choice.options)))
         read_back = pd.read_csv(io.StringIO(labels.to_csv()), dtype=str).iloc[:, 1]
         texts = {cell for cell in np.ravel(column) if isinstance(cell, str)}
         for option, label, is_lost in zip(choice.options, labels, read_back.isna(), strict=True):
             self._by_key[_key(label)].append(option)
+            self._by_any_case[_key(label).casefold()].append(option)
             if is_lost and label not in texts:  # such as None, or "NA"
                 self._by_key[None].append(option)
 
@@ -169,7 +184,8 @@ class _Options:
         """Return the option that a cell stands for, or else the cell."""
         with contextlib.suppress(UsageError, TypeError):
             return self._choice.value(self._choice.number(_unguarded(cell)))
-        options = self._by_key.get(None if _is_empty(cell) else _key(label_of(_unguarded(cell))), [cell])
+        key = None if _is_empty(cell) else _key(label_of(_unguarded(cell)))
+        options = self._by_key.get(key) or self._by_any_case.get(key and key.casefold(), [cell])
         if len(options) > 1:
             raise ValueError(f"which may stand for each of {shorten(options)}")
         return options[0]

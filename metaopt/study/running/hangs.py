@@ -84,16 +84,19 @@ class Pulse:
         """Make each evaluation of a batch a step, and give the strategy its turn after the last."""
         self.numbers[_ROWS] = batch.waiting if objective.vectorized else 1
         self._begin_step(_EVALUATION if batch.with_gradients in self._kinds_evaluated else _START)
-        fun = objective.fun
+        fun, read = objective.fun, objective.read
         is_called_here = getattr(fun, "isolate", None) is not True
         if objective.plain and is_called_here and not batch.with_gradients:
             objective.fun = functools.partial(self._call, fun)  # a listener would cost many times as much
+        elif is_called_here and not objective.takes_rows(batch.with_gradients):
+            vars(objective)["read"] = functools.partial(self._call, read)  # a listener hears late of quick ones
         else:
             batch.listener = lambda batch: self._end_evaluation()
         try:
             yield
         finally:
             objective.fun = fun
+            vars(objective).pop("read", None)
         self._kinds_evaluated.add(batch.with_gradients)
         self._begin_step(_STRATEGY)
 

@@ -1,6 +1,7 @@
 import attrs
 
 from metaopt import Brief, Strategy
+from metaopt_plugins.auto.by_hand import by_hand
 from metaopt_plugins.auto.conditional import conditional
 from metaopt_plugins.auto.constrained import constrained
 from metaopt_plugins.auto.costly import has_few_evaluations, with_models
@@ -25,7 +26,7 @@ class Auto(Strategy):
     `levenberg_marquardt` in a fit, and `flips` on discrete variables. It finds out whether the objective is noisy, and
     then changes to another composition. With `parallel` above 1 it fills the workers with larger batches, and with
     other searches on `islands`. The result's `strategy` shows what it chose.
-    With no stated budget it stops once its restarts agree.
+    With no stated budget it stops once its restarts agree. For `suggest` it is `bayes`, or `ga` in many variables.
     Permutations go to `anneal`, which learns its moves, with descents in between for real variables beside them.
     With more evaluations, several objectives get descents to weighted goals, and then a growing population.
     """
@@ -33,6 +34,8 @@ class Auto(Strategy):
     def resolve(self, brief: Brief) -> Strategy:
         evals = brief.max_evals or _ASSUMED_EVALS_PER_DIM * brief.dim
         plan = Plan(brief, int(min(evals, brief.size)))
+        if brief.by_hand:
+            return by_hand(plan).resolve(brief)
         if brief.objectives > 1:
             return _for_front(plan, evals).resolve(brief)
         if brief.keys:

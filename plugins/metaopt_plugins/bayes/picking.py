@@ -40,14 +40,14 @@ _NEARBY = Move(is_local=True, optimism=0.5)
 class Picker:
     """Picks a batch point by point. The models take the earlier ones to turn out as predicted."""
 
-    def __init__(self, run: Run, memory: Memory, tol: float | None, holds_orders: bool) -> None:
+    def __init__(self, run: Run, memory: Memory, tol: float | None, holds_orders: bool, turn: int = 0) -> None:
         self.idle_turns = 0  # the latest searches in a row that promised less than `tol`
         self._run = run
         self._memory = memory
         self._tol = tol
         self._held = run.box.keys & holds_orders
         self._scopes = Scopes(run, memory, self._held)
-        self._turn = 0
+        self._turn = turn
 
     def pick(self, count: int) -> Array:
         """Return up to `count` untried points; none only if the space is used up. A pending repeat takes one place."""

@@ -68,14 +68,15 @@ def train(
     """Train a neural network to predict one column of a CSV file."""
     from rich.console import Console
 
-    from metaopt_problems.fnn.tabular import cells, model_file, table
+    from metaopt.toolkit import cells, tables
+    from metaopt_problems.fnn.tabular import model_file
 
     check_number("--test-size", options["test_size"], at_least=0, at_most=0.9)
     check_destination("--save", save, data)
     if plot is not None:
         check_destination("--plot", plot, data, save, picture=True)
     with Console(stderr=True).status("training") if sys.stderr.isatty() else contextlib.nullcontext():
-        columns = cells.Columns(table.read_table(data, [options["label"]], encoding), decimal, missing)
+        columns = cells.Columns(tables.read_table(data, [options["label"]], encoding), decimal, missing)
         from metaopt_problems.fnn.tabular import doubts, report
         from metaopt_problems.fnn.tabular.train import train_table
 
@@ -108,7 +109,8 @@ def predict(
     missing: tuple[str, ...],
 ) -> None:
     """Predict each row of a CSV file with a model that `metaopt train` saved."""
-    from metaopt_problems.fnn.tabular import cells, model_file, table
+    from metaopt.toolkit import cells, tables
+    from metaopt_problems.fnn.tabular import model_file
     from metaopt_problems.fnn.tabular.predict import as_csv, predict_table, unfamiliar
 
     if out is not None:
@@ -116,7 +118,7 @@ def predict(
     trained = model_file.load(model)
     names = [feature.name for feature in trained.features]
     columns = cells.Columns(
-        table.read_table(data, names, encoding, not trained.places), decimal, (*trained.missing, *missing)
+        tables.read_table(data, names, encoding, not trained.places), decimal, (*trained.missing, *missing)
     )
     text = as_csv(predict_table(trained, columns, keep, proba))
     for note in unfamiliar(trained, columns):

@@ -23,7 +23,6 @@ def _total(terms: Floats, importance: Floats | None) -> Array:
 class Cost:
     """The loss summed over all rows, each times its `importance`. It takes candidates as rows, in any thread.
 
-    With a row of `importance` for each, it takes just so many candidates.
     Rows and candidates go through the network in blocks, so memory beyond the data does not grow with either.
     """
 
@@ -42,7 +41,7 @@ class Cost:
             (
                 as_inputs(rows[chunk], dtype),
                 np.array(targets[chunk].T, dtype, order="C"),
-                None if importance is None else importance[..., None, chunk].astype(dtype),
+                None if importance is None else importance[chunk].astype(dtype),
             )
             for chunk in (slice(start, start + step) for start in range(0, len(targets), step))
         ]
@@ -79,6 +78,5 @@ class Cost:
         for inputs, targets, importance in self._chunks:
             for start in range(0, len(x), self._group):
                 group = slice(start, start + self._group)
-                own = importance[group] if importance is not None and importance.ndim == 3 else importance
-                yield group, self.network.forward(x[group], inputs, scratch), targets, own
+                yield group, self.network.forward(x[group], inputs, scratch), targets, importance
         self._spare.append(scratch)

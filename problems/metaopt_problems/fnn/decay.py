@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from metaopt import Array, Indices
-from metaopt_problems.fnn.goal import Goal, SideBySide
+from metaopt_problems.fnn.goal import Goal
 from metaopt_problems.fnn.linear import without_hidden_layers
 from metaopt_problems.fnn.trainer import DESCENT, Trainer
 
@@ -23,7 +23,6 @@ _ENOUGH_HELD_OUT = 600
 _MIN_EVALS, _MAX_EVALS = 40, 160  # of one trial fit
 _LINEAR_EFFORT = 4  # a linear fit starts from the last one, and gets this many times fewer evaluations
 _CLEARLY_WORSE = 1.03
-_LITTLE_WORK = 1_000_000  # rows times weights, up to which all folds are fitted in one descent
 # A few rows say little, so a prior weighs in: log-normal around a usual alpha, and leaning to the linear model.
 _USUAL, _USUAL_FOR_EACH_INPUT, _LOG_VARIANCE, _LEANING = 3.0, 0.5, 2.0, 2.0
 
@@ -101,20 +100,11 @@ class _Trials:
 
     def _fit(self, goal: Goal, alpha: float, starts: list[Array], evals: int) -> tuple[list[Array], Array]:
         """Each fold's weights, and their sums for its rows."""
-        goal = attrs.evolve(goal, alpha=alpha * self.unit)
-        if len(self.folds) > 1 and len(self.sample) * goal.network.n_parameters <= _LITTLE_WORK:
-            is_kept = np.array([~np.isin(self.sample, held) for held in self.folds])
-            whole = attrs.asdict(goal.on(self.sample), recurse=False)
-            together = SideBySide(**whole | {"importance": whole["importance"] * is_kept})
-            fitted = np.split(self.trainer.run(together, DESCENT, np.concatenate(starts), evals), len(starts))
-        else:
-            trials = (goal.on(np.setdiff1d(self.sample, held)) for held in self.folds)
-            fitted = [
-                self.trainer.run(trial, DESCENT, start, evals) for trial, start in zip(trials, starts, strict=True)
-            ]
-        sums = [
-            goal.network.predict(weights, goal.rows[held]) for weights, held in zip(fitted, self.folds, strict=True)
-        ]
+        fitted, sums = [], []
+        for held, start in zip(self.folds, starts, strict=True):
+            trial = attrs.evolve(goal.on(np.setdiff1d(self.sample, held)), alpha=alpha * self.unit)
+            fitted.append(self.trainer.run(trial, DESCENT, start, evals))
+            sums.append(goal.network.predict(fitted[-1], goal.rows[held]))
         return fitted, np.vstack(sums)
 
     def _error(self, sums: Array) -> float:

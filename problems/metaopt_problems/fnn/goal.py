@@ -22,14 +22,9 @@ class Goal:
     head: Head
     rows: Any  # scaled; dense or sparse
     targets: Floats  # encoded
-    importance: Array  # how many times each row counts; in `SideBySide`, a row for each network
+    importance: Array  # how many times each row counts
     alpha: float = 0.0
     user_loss: Callable[[Array], float] | None = None  # of the last layer's sums; it replaces the head's loss
-
-    @property
-    def copies(self) -> int:
-        """The number of networks in one candidate."""
-        return 1
 
     @property
     def has_gradient(self) -> bool:
@@ -40,12 +35,12 @@ class Goal:
 
     @functools.cached_property
     def _cost(self) -> Cost:
-        relative = self.importance / self.importance.mean(axis=-1, keepdims=True) if np.ptp(self.importance) else None
+        relative = self.importance / self.importance.mean() if np.ptp(self.importance) else None
         return Cost(self.network, self.head.loss, self.rows, self.targets, np.float32, relative)
 
     @functools.cached_property
-    def _rate(self) -> Any:
-        return self.alpha / self.importance.sum(axis=-1)
+    def _rate(self) -> float:
+        return self.alpha / float(self.importance.sum())
 
     def values(self, x: Array) -> Array:
         if self.user_loss is None:
@@ -57,7 +52,7 @@ class Goal:
     def value_and_gradient(self, x: Array) -> tuple[Array, Array]:
         values, gradients = self._cost.value_and_gradient(x)
         gradients /= len(self.targets)
-        gradients[:, : self.network.n_weights] += self._rate[..., None] * x[:, : self.network.n_weights]
+        gradients[:, : self.network.n_weights] += self._rate * x[:, : self.network.n_weights]
         return values / len(self.targets) + self._decay(x), gradients
 
     def problem(self, low: Array, high: Array) -> Problem:
@@ -70,25 +65,3 @@ class Goal:
         weights = x[:, first : self.network.n_weights]
         decay: Array = np.einsum("ij,ij->i", weights, weights) * (self._rate / 2)
         return decay
-
-
-@attrs.frozen(eq=False, slots=False)
-class SideBySide(Goal):
-    """The sum of the goals of several networks, each with its own row of `importance`, as one candidate.
-
-    On little data a step costs the engine more than the network, so one descent for all is quicker than one for each.
-    """
-
-    @property
-    def copies(self) -> int:
-        return len(self.importance)
-
-    def values(self, x: Array) -> Array:
-        return np.array([Goal.values(self, one.reshape(self.copies, -1)).sum() for one in x])
-
-    def value_and_gradient(self, x: Array) -> tuple[Array, Array]:
-        values, gradients = np.empty(len(x)), np.empty(x.shape)
-        for row in range(len(x)):
-            each, slopes = super().value_and_gradient(x[row].reshape(self.copies, -1))
-            values[row], gradients[row] = each.sum(), slopes.ravel()
-        return values, gradients

@@ -70,8 +70,7 @@ class Trainer:
     ) -> Array:
         """The best weights that `strategy` finds from `start`, each within `reach` of `centre` or of `start`."""
         start = start.clip(-self.max_weight, self.max_weight)
-        evals = min(evals, self.left // goal.copies)
-        if evals < 1:
+        if min(evals, self.left) < 1:
             return start
         centre = start if centre is None else centre
         reach = np.full(len(start), math.inf) if reach is None else reach
@@ -81,13 +80,13 @@ class Trainer:
             strategy,
             x0=start,
             seed=int(self.rng.integers(2**32)),
-            max_evals=evals,
+            max_evals=min(evals, self.left),
             plugins=[_EnoughGradients()] if self.thrifty else [],
         )
         if goal is not self._goal:
             self._goal, self.curve = goal, []
         record = self.curve[-1][1] if self.curve else math.inf
         self.curve += [(self.spent + at, loss) for at, loss in result.history if loss < record]
-        self.spent += (result.nfev + result.njev) * goal.copies
+        self.spent += result.nfev + result.njev
         weights: Array = result.x
         return weights

@@ -12,7 +12,7 @@ from scipy.special import expit, log_softmax
 from metaopt import UsageError
 from metaopt_problems.fnn import cost, losses, network
 from metaopt_problems.fnn.cost import Cost
-from metaopt_problems.fnn.goal import Goal, SideBySide
+from metaopt_problems.fnn.goal import Goal
 from metaopt_problems.fnn.model import Classes
 from metaopt_problems.fnn.network import Network
 
@@ -116,20 +116,3 @@ def test_a_cost_serves_threads_and_travels_without_its_scratch():
 def test_a_huge_network_is_refused_at_once():
     with pytest.raises(UsageError, match="at most 1,000,000 weights"):
         Network((10**6, 10**6, 1), "relu")
-
-
-def test_networks_side_by_side_have_the_sum_of_their_own_goals():
-    rng = np.random.default_rng(0)
-    labels = rng.integers(3, size=12)
-    head, net, rows = Classes((3,)), Network((4, 5, 3), "tanh"), rng.normal(size=(12, 4))
-    targets, kept = np.eye(3)[labels], np.arange(12) % 3 != np.arange(3)[:, None]
-    weights = rng.normal(size=(3, net.n_parameters))
-    together = SideBySide(net, head, rows, targets, 1.0 * kept, alpha=0.7)
-    alone = [Goal(net, head, rows[own], targets[own], np.ones(8), alpha=0.7) for own in kept]
-    values, slopes = zip(
-        *(goal.value_and_gradient(x[None]) for goal, x in zip(alone, weights, strict=True)), strict=True
-    )
-    value, slope = together.value_and_gradient(weights.reshape(1, -1))
-    assert value == pytest.approx(sum(values), rel=1e-5)
-    assert together.values(weights.reshape(1, -1)) == pytest.approx(value, rel=1e-5)
-    assert slope == pytest.approx(np.hstack(slopes), abs=1e-5)

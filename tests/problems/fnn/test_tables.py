@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metaopt import UsageError
-from metaopt_problems.fnn.tabular.cells import Columns
+from metaopt.toolkit.cells import Columns
+from metaopt.toolkit.tables import SEPARATORS, read_table
 from metaopt_problems.fnn.tabular.features import NumberFeature, TextFeature, encode, learn_features
 from metaopt_problems.fnn.tabular.labels import read_labels
-from metaopt_problems.fnn.tabular.table import SEPARATORS, read_table
 
 CLEAN = "floor area,price,city\n1.5,1200,Zürich\n,-35000,New York\n20.25,7,Zürich\n"
 
@@ -448,5 +448,5 @@ def test_the_quick_reading_of_plain_numbers_agrees_with_the_full_one(cells, sepa
             return str(error)
 
     quick = read()
-    monkeypatch.setattr("metaopt_problems.fnn.tabular.cells._plain_numbers", lambda *_: None)
+    monkeypatch.setattr("metaopt.toolkit.cells._plain_numbers", lambda *_: None)
     assert quick == read()

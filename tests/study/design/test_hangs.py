@@ -9,7 +9,6 @@ import pytest
 
 import metaopt
 from metaopt import EvaluationError, Problem
-from metaopt.evaluation import serial
 from metaopt.study.design import candidate_runner
 from metaopt.study.running import hangs
 from metaopt.study.running.hangs import Killed, Patience, Pulse, Watch, call_watched
@@ -114,7 +113,6 @@ class Simulation:
     def __init__(self, monkeypatch):
         self.now = 0
         monkeypatch.setattr(hangs, "time", SimpleNamespace(monotonic=lambda: self.now))
-        monkeypatch.setattr(serial, "time", SimpleNamespace(perf_counter=lambda: self.now))
         self.watch = Watch(Pulse(), lambda: candidate_runner.first_patience(timeout=None))
 
     def spend(self, seconds):
@@ -163,6 +161,13 @@ def test_slow_constraints_and_a_slow_first_gradient_are_no_hang(monkeypatch):
     compiled_at_first_use = attrs.evolve(fast, jac=lambda x: simulation.spend(next(seconds, 0)) or 2 * x)
     assert simulation.run(compiled_at_first_use, "part(random, evals=10) >> lbfgs") is None
     assert next(seconds, None) is None
+
+
+def test_an_early_hang_under_constraints_is_found_as_soon_as_without(monkeypatch):
+    simulation = Simulation(monkeypatch)
+    seconds = iter([0, 0, 30])
+    problem = Problem(lambda x: simulation.spend(next(seconds, 0)) or x[0], [(0, 1)] * 2, constraints=lambda x: -1.0)
+    assert simulation.run(problem) == Killed("the problem did not answer within 20 s", True)
 
 
 def test_a_call_with_more_rows_may_take_longer(monkeypatch):

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from metaopt_problems.fnn.tabular.cells import FEW, Columns
+from metaopt.toolkit.cells import FEW, Columns
+from metaopt.toolkit.tables import key
 from metaopt_problems.fnn.tabular.features import Feature, NumberFeature
-from metaopt_problems.fnn.tabular.table import key
 
 _FIRST_DAY, _LAST_DAY = 32_874, 49_309  # a spreadsheet's numbers for the days from 1990 to 2034
 

@@ -13,8 +13,8 @@ import pandas as pd
 from attrs.validators import deep_iterable, ge, instance_of, le, optional
 
 from metaopt import Array, Indices, Mask, UsageError
-from metaopt_problems.fnn.tabular.cells import FEW, MAX_NUMBER, Columns
-from metaopt_problems.fnn.tabular.table import key
+from metaopt.toolkit.cells import FEW, MAX_NUMBER, Columns
+from metaopt.toolkit.tables import key
 
 MAX_CATEGORIES = 100  # of one column; rarer ones share the code of all zeros
 _MIN_CODES = 5  # fewer may be slips in a column of numbers
@@ -46,8 +46,8 @@ class NumberFeature:
     def values(self, columns: Columns) -> Array:
         column = columns.table.find(self.name)
         values = columns.numbers(column, self.unit)
-        may_disagree = self.percent if columns.is_plain(column) else self.percent is not None
-        if may_disagree and not self._are_shares(values):
+        is_plain_as_before = not self.percent and columns.is_plain(column)
+        if self.percent is not None and not is_plain_as_before and not self._are_shares(values):
             percentages, others = columns.by_percent_sign(column)
             if self.percent:
                 columns.table.refuse(others, "has no %, and the model was trained on percentages; write it with %")

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from metaopt import Array, UsageError
-from metaopt_problems.fnn.tabular.cells import Columns
+from metaopt.toolkit.cells import Columns
+from metaopt.toolkit.tables import has_figures
 from metaopt_problems.fnn.tabular.doubts import twins
-from metaopt_problems.fnn.tabular.table import has_figures
 
 MAX_CLASSES = 1000
 _MAX_WHOLE_CLASSES = 20  # more distinct whole numbers than this are taken as amounts

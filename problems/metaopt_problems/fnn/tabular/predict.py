@@ -9,10 +9,10 @@ import numpy as np
 
 from metaopt import UsageError
 from metaopt.toolkit import spreadsheet_cell
-from metaopt_problems.fnn.tabular.cells import Columns
+from metaopt.toolkit.cells import Columns
+from metaopt.toolkit.tables import key
 from metaopt_problems.fnn.tabular.features import NumberFeature, encode
 from metaopt_problems.fnn.tabular.model_file import TableModel
-from metaopt_problems.fnn.tabular.table import key
 
 
 def predict_table(trained: TableModel, columns: Columns, keep: Sequence[str], proba: bool) -> list[Sequence[str]]:

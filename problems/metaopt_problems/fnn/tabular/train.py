@@ -7,10 +7,10 @@ import attrs
 import numpy as np
 
 from metaopt import Array, Indices, UsageError
+from metaopt.toolkit.cells import Columns
 from metaopt_problems.fnn.copies import number_copies
 from metaopt_problems.fnn.estimators import FNNClassifier, FNNRegressor
 from metaopt_problems.fnn.network import MAX_PARAMETERS, count_parameters
-from metaopt_problems.fnn.tabular.cells import Columns
 from metaopt_problems.fnn.tabular.features import encode, learn_features
 from metaopt_problems.fnn.tabular.labels import Labels, read_labels
 from metaopt_problems.fnn.tabular.leaks import gives_away

@@ -10,8 +10,8 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from metaopt import Array
-from metaopt_problems.fnn.tabular.table import DataFile
+from metaopt.toolkit.arrays import Array
+from metaopt.toolkit.tables import DataFile
 
 MAX_NUMBER = 1e100
 # In a column of text, "None" and "-" are more often values than gaps.
@@ -79,6 +79,7 @@ class Columns:
     table: DataFile
     decimal: str | None = None  # None leaves it to the cells
     missing: tuple[str, ...] = ()  # more spellings of a missing cell
+    remedy: str = "mend it, or pass --missing with it if it marks a gap, or --text if the column holds categories"
     _found: dict[int, tuple[Any, str]] = attrs.field(factory=dict, init=False)
     _plain_values: dict[int, Array | None] = attrs.field(factory=dict, init=False)
     _readings: dict[int, Any] = attrs.field(factory=dict, init=False)
@@ -111,7 +112,7 @@ class Columns:
         if not unit and (values := self._plain(column)) is not None:
             return values.copy()
         table, (cells, read, mark) = self.table, self._read(column)
-        remedy = "mend it, or pass --missing with it if it marks a gap, or --text if the column holds categories"
+        remedy = self.remedy
         # Beside 1.5 lakh or 1.2m, a plain 80000 is in another unit.
         plain = read.unit.eq("") & (read.value.eq(0) | (unit in _SIGNS or not read.unit.eq(unit).any()))
         strays = ~(plain | read.unit.isin([unit] if unit else ["", *_SIGNS]))

@@ -12,8 +12,7 @@ from typing import Any
 import attrs
 import pandas as pd
 
-from metaopt import UsageError
-from metaopt.toolkit import unknown
+from metaopt.errors import UsageError, unknown
 
 SEPARATORS = ";\t|, "  # the first serves for a single column, whose cells may hold commas
 _SAMPLE = 200  # rows in which the header is sought

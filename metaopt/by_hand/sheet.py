@@ -1,0 +1,119 @@
+"""Experiments on their way to a spreadsheet, and back."""
+
+import csv
+import math
+from collections import Counter
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from metaopt.by_hand.experiments import Experiments
+from metaopt.by_hand.matching import as_really_run
+from metaopt.by_hand.telling import read_told
+from metaopt.errors import UsageError
+from metaopt.features.sheets import Sheet
+from metaopt.features.warm_start.tables import read_points
+from metaopt.journal.export import point_cells
+from metaopt.journal.identity import item_label, label_of
+from metaopt.problem.batch import Batch
+from metaopt.problem.compiled import CompiledProblem
+from metaopt.problem.legend import Legend
+from metaopt.toolkit import spreadsheet_cell
+from metaopt.toolkit.arrays import Indices
+
+
+class Receipt(NamedTuple):
+    """What telling a sheet has done. The lists hold ids."""
+
+    told: list[int]
+    corrected: list[int]
+    added: list[int]
+    unchanged: int
+    waiting: int  # rows that lack a value
+
+
+def write_sheet(file: IO[str], problem: CompiledProblem, table: Batch, rows: Indices, decimal: str = ".") -> None:
+    """Write these rows as CSV, with empty cells for what is to be measured. Decimal commas go with semicolons."""
+    sheet, legend = Sheet(problem), Legend.of(problem.space, problem.goals)
+    legend = legend._replace(
+        options={name: list(map(label_of, options)) for name, options in legend.options.items()},
+        orders={name: list(map(item_label, items)) for name, items in legend.orders.items()},
+    )
+    writer = csv.writer(file, delimiter="," if decimal == "." else ";", lineterminator="\n")
+    writer.writerow(map(spreadsheet_cell, sheet.headings))
+    for row in rows.tolist():
+        cells = point_cells(table.points[row], legend)
+        cells = [repr(cell).replace(".", decimal) if type(cell) is float else cell for cell in cells]
+        writer.writerow([row + 1, *map(spreadsheet_cell, cells), *[""] * len(sheet.measured)])
+
+
+def tell_sheet(
+    experiments: Experiments, problem: CompiledProblem, path: Path, encoding: str, decimal: str | None
+) -> Receipt:
+    """Record all that a sheet says, or if one row is bad, nothing."""
+    sheet = Sheet(problem)
+    frame = sheet.read(path, encoding, decimal)
+    for heading in sheet.measured:
+        if heading not in frame:
+            raise UsageError(f"{path} has no column {heading!r}; it needs {', '.join(sheet.headings)}")
+    if sheet.id not in frame and experiments.table.waiting:
+        raise UsageError(f"{path} has no column {sheet.id!r}; leave its cell empty for an experiment of your own")
+    ids = frame[sheet.id].tolist() if sheet.id in frame else [math.nan] * len(frame)
+    points = read_points(frame, problem, str(path))
+    numbers: list[int | None] = []
+    rows = np.empty((len(frame), problem.space.dim))
+    lines: dict[int | None, int] = {}  # where each id stands
+    for at, (line, key, point) in enumerate(zip(frame.index, ids, points, strict=True)):
+        try:
+            number = None if key != key else experiments.number_of(int(key) if key.is_integer() else key)
+            if number is None:
+                rows[at] = problem.space.row_within(point, "point")
+            elif lines.setdefault(number, line) != line:
+                raise UsageError(f"the id {number + 1} is in row {lines[number]} too; leave it out for a repeat")
+            else:
+                rows[at] = as_really_run(point, experiments.table.points[number], problem.space, "point")
+        except UsageError as error:
+            raise UsageError(f"{path}, row {line}: {error}") from None
+        numbers.append(number)
+    told = read_told(problem, rows, [_value(cells, problem) for cells in frame[sheet.measured].to_numpy().tolist()])
+    new = _without_known_extras(experiments, numbers, told)
+    unknown = Batch(rows[new], 0)
+    unknown.copy_outcomes(np.arange(len(new)), told, np.array(new, int))
+    was_told = experiments.table.told
+    events = experiments.record([numbers[at] for at in new], unknown)
+    changed = [event.number for event in events if event.kind == "told"]
+    return Receipt(
+        told=[number + 1 for number in changed if not was_told[number]],
+        corrected=[number + 1 for number in changed if was_told[number]],
+        added=[event.number + 1 for event in events if event.kind == "added"],
+        unchanged=len(frame) - len(events),
+        waiting=frame.attrs["waiting"],
+    )
+
+
+def _value(cells: list[float], problem: CompiledProblem) -> Any:
+    """Return a row's measured cells as an objective would, or None for a failure."""
+    if all(cell != cell for cell in cells):
+        return None
+    if not problem.goals.names:
+        return cells if problem.goals.several else cells[0]
+    limited = [item.output for item in problem.constraints.items if item.output]
+    return dict(zip(dict.fromkeys([*problem.goals.names, *limited]), cells, strict=True))
+
+
+def _without_known_extras(experiments: Experiments, numbers: list[int | None], told: Batch) -> list[int]:
+    """Return the places of the rows, but for those without an id whose point and value have been added before."""
+
+    def key(point: Any, value: float) -> tuple[str, ...]:
+        return tuple(f"{number:.12g}" for number in (*point.tolist(), value))
+
+    known = Counter(key(event.point, event.value) for event in experiments.events if event.kind == "added")
+    places = []
+    for at, number in enumerate(numbers):
+        own = key(told.points[at], told.values[at])
+        if number is None and known[own]:
+            known[own] -= 1
+        else:
+            places.append(at)
+    return places

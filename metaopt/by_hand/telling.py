@@ -1,0 +1,44 @@
+"""What a caller tells of some points, as a batch with its outcomes."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from metaopt.errors import UsageError
+from metaopt.problem.batch import Batch
+from metaopt.problem.compiled import CompiledProblem
+from metaopt.problem.constraints import Constraints, excess
+from metaopt.problem.points import Outcomes
+from metaopt.problem.readings import add_constraints, measure_row
+from metaopt.problem.told import read_inequalities, read_values
+from metaopt.toolkit.arrays import Array
+
+
+def read_told(problem: CompiledProblem, rows: Array, values: Any, constraints: Any = None, hint: str = "") -> Batch:
+    """Return the rows with these values, of which None is a failure. `hint` ends the error for a wrong count."""
+    outcomes, good = read_values(values, problem.goals, "tell")
+    if len(outcomes) != len(rows):
+        raise UsageError(f"tell needs {len(rows)} values, one for each point, got {len(outcomes)}{hint}")
+    batch = Batch(rows, 0)
+    outcomes = outcomes[good]
+    if constraints is not None or problem.constraints:
+        told = None if constraints is None else read_inequalities(constraints, len(rows), good)
+        _add_constraints(outcomes, problem.constraints, rows[good], told)
+    batch.tell(good, outcomes)
+    for row in batch.pending.tolist() if batch.waiting else ():
+        batch.fail(row, "told as None")
+    return batch
+
+
+def _add_constraints(outcomes: Outcomes, constraints: Constraints, rows: Array, told: list[Array] | None) -> None:
+    """Add the problem's own constraints, and those that the caller has measured."""
+    measured = []
+    for at, row in enumerate(rows):
+        values = np.empty(0) if told is None else told[at]
+        violation, inequalities, equalities = measure_row(constraints, row, outcomes, at)
+        measured.append((excess(values, -math.inf, 0) + violation, np.append(inequalities, values), equalities))
+    add_constraints(outcomes, measured)
+    if told is not None and constraints:  # a warm start under other constraints must tell the two apart
+        for at, values in enumerate(told):
+            outcomes.put([at], Outcomes(outcomes.values[at], None, {"told": np.ravel(values)[None].astype(float)}))
