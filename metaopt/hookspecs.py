@@ -65,6 +65,7 @@ class StageHooks:
         Return None to let the default place the points as the proposal's `keep` says, or True if you have
         placed them yourself; the stage's other operators still learn.
         A trial is always whole: if the budget ends inside one, this is not called.
+        As in `propose`, NumPy's floating-point errors are ignored here.
         """
 
     @hookspec

@@ -20,7 +20,8 @@ class Progress:
         batch, status = self._batch, self._status
         if batch is None:
             return "starting"
-        count = f"{max(batch.first + batch.told.sum(), status.nfev if status else 0):,} evaluations"
+        done = max(batch.first + batch.told.sum(), status.nfev if status else 0)
+        count = f"{done:,} evaluation{'' if done == 1 else 's'}"
         if status is None:
             return count
         if status.front is not None:

@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 
 from metaopt.cli import main
 from metaopt.registry import registry
+from metaopt.toolkit import terminal
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -20,6 +21,12 @@ class Exit(NamedTuple):
     status: int
     out: str
     err: str
+
+
+@pytest.fixture(autouse=True)
+def no_progress_lines(monkeypatch):
+    """What a command writes must not depend on how busy the machine is."""
+    monkeypatch.setattr(terminal, "LINE_PAUSES", (1e6,))
 
 
 @pytest.fixture

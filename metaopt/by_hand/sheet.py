@@ -13,7 +13,7 @@ from metaopt.by_hand.matching import as_really_run
 from metaopt.by_hand.telling import read_told
 from metaopt.errors import UsageError
 from metaopt.features.sheets import Sheet
-from metaopt.features.warm_start.tables import read_points
+from metaopt.features.warm_start.tables import limited_output, read_points
 from metaopt.journal.export import point_cells
 from metaopt.journal.identity import item_label, label_of
 from metaopt.problem.batch import Batch
@@ -99,7 +99,7 @@ def _value(cells: list[float], problem: CompiledProblem) -> Any:
     if not problem.goals.names:
         return cells if problem.goals.several else cells[0]
     limited = [item.output for item in problem.constraints.items if item.output]
-    return dict(zip(dict.fromkeys([*problem.goals.names, *limited]), cells, strict=True))
+    return dict(zip(dict.fromkeys([*problem.goals.names, *limited]), map(limited_output, cells), strict=True))
 
 
 def _without_known_extras(experiments: Experiments, numbers: list[int | None], told: Batch) -> list[int]:

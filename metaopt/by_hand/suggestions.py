@@ -56,15 +56,17 @@ class Suggestions:
         self._runner = runner
         self._table = table
         self._count = count
+        self._wanted = count  # by the step that is under way
         self._known = [batch for batch in (status.history.warm, table) if batch is not None]
         self._taken = {key for batch in self._known for key in keys_of(batch.points)}
         self._rng = np.random.default_rng([runner.settings.seed or 0, len(table)])
         self.spec: str | None = None
         self.rows = table.points[:0]
         self._take(runner.problem.space.starts[next_start:])
-        fruitless = 0 if runner.problem.space.box.dim else _PATIENCE
-        while self._missing and fruitless < _PATIENCE:
-            fruitless = 0 if self._take(self._proposal()) else fruitless + 1
+        if runner.settings.noisy is None and not status.noisy and table.has_outcomes:
+            # Nothing is repeated to find out, so every other point is chosen as if there were noise.
+            self._ask_strategy(len(self.rows) + (self._missing + len(table) % 2) // 2, is_noisy=True)
+        self._ask_strategy(count, status.noisy)
         if self._missing:
             drawn = self._at_random()
             self._take(drawn)
@@ -73,7 +75,14 @@ class Suggestions:
 
     @property
     def _missing(self) -> int:
-        return self._count - len(self.rows)
+        return self._wanted - len(self.rows)
+
+    def _ask_strategy(self, count: int, is_noisy: bool) -> None:
+        """Take the strategy's points until there are so many in all, or it has no new ones."""
+        self._wanted = count
+        fruitless = 0 if self._runner.problem.space.box.dim else _PATIENCE
+        while self._missing and fruitless < _PATIENCE:
+            fruitless = 0 if self._take(self._proposal(is_noisy)) else fruitless + 1
 
     def _take(self, rows: Array) -> bool:
         """Keep the first of these rows that are new, as far as they are wanted. Return whether there were any."""
@@ -85,7 +94,7 @@ class Suggestions:
         self.rows = np.vstack([self.rows, rows[new]])
         return bool(new)
 
-    def _proposal(self) -> Array:
+    def _proposal(self, is_noisy: bool) -> Array:
         """Start the strategy from all that is known, and return the first rows that it asks for."""
         runner, table = self._runner, self._table
         pending = np.vstack([table.points[table.pending], self.rows])
@@ -94,7 +103,7 @@ class Suggestions:
         status = context.status
         recorded = [status.record(batch) for batch in self._known if batch.has_outcomes]
         status.history.pending = pending
-        status.noisy = runner.engine.status.noisy
+        status.noisy = is_noisy
         status.noise = runner.engine.status.noise
         members = Points.join([context.seen(points).bare() for points in recorded]) if recorded else None
         search = start_run(strategy, context._replace(members=members))

@@ -33,6 +33,7 @@ class Sheet:
         self.id = ID
         while key(self.id) in map(key, [*self.variables, *self.measured]):
             self.id += "#"
+        self._limited = set(map(outputs.get, limited))
         self._value_headings = legend.value_headings
         # Variables whose cells are text: orders, and choices that are not all numbers.
         self._texts = {self.variables[block.number] for block in legend.blocks}
@@ -62,7 +63,8 @@ class Sheet:
             frame["error"].ne("") if "error" in frame and "violation" in frame else pd.Series(False, frame.index)
         )
         for name, place in places.items():
-            if name in self._texts or table.cells[place].str.startswith("[").any():
+            holds_arrays = name in self._limited and table.cells[place].str.startswith("[").any()
+            if name in self._texts or holds_arrays:
                 continue
             frame[name] = columns.numbers(place)
             words = table.cells[place].str.casefold()

@@ -28,7 +28,10 @@ def locked(path: Path) -> Iterator[None]:
     except OSError as error:
         raise UsageError(f"cannot write beside the journal {path}: {error.strerror}") from None
     if not is_free:
-        raise UsageError(f"{path} is in use by another run; wait for it, or close() the Optimizer that has it")
+        raise UsageError(
+            f"{path} is in use by another run; wait for it, or close() the Optimizer that has it. "
+            "For processes that work on one run together, give all of them shared=True (--shared)"
+        )
     try:
         if lock.is_lease:
             unlock_database(path.resolve())

@@ -88,7 +88,7 @@ def _values(frame: Any, outputs: Any, legend: Legend, problem: CompiledProblem, 
         for name in names:
             outputs[name] = _cells(outputs, name, _number, who)
         for limited in {item.output for item in problem.constraints.items}.intersection(outputs.columns):
-            outputs[limited] = outputs[limited].map(_limited_output)
+            outputs[limited] = outputs[limited].map(limited_output)
         return outputs
     if missing := [heading for heading in legend.value_headings if heading not in frame]:
         wanted = next((name for name in names if name not in outputs), missing[0])
@@ -147,7 +147,7 @@ def _order(cell: Any) -> Any:
         raise ValueError("where an order must be a list, or JSON text as `metaopt show --csv` writes") from None
 
 
-def _limited_output(cell: Any) -> Any:
+def limited_output(cell: Any) -> Any:
     """Return the number or the array that a cell's text stands for, or else the cell."""
     if isinstance(cell, str):
         with contextlib.suppress(ValueError, TypeError, RecursionError):
