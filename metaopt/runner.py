@@ -15,13 +15,12 @@ from metaopt.dispatch import direct, manager
 from metaopt.engine.loop import Engine
 from metaopt.engine.stopping import MaxEvals, MaxTime, Settled, limit_rules
 from metaopt.hookspecs import RunHooks
-from metaopt.journal import Role
 from metaopt.problem.batch import Batch
 from metaopt.problem.compiled import compile_problem
 from metaopt.problem.objective import Objective
 from metaopt.problem.statement import Problem
 from metaopt.result import Result
-from metaopt.settings import MAX_PARALLEL, Settings
+from metaopt.settings import MAX_PARALLEL, Role, Settings
 from metaopt.strategy.status import Stop
 from metaopt.summary import measured, summarise
 from metaopt.toolkit.arrays import Mask

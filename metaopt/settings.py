@@ -1,5 +1,6 @@
 """A run's settings: all that `minimize` is told apart from the problem."""
 
+import enum
 import os
 from collections.abc import Callable, Iterable, Sized
 from typing import Any
@@ -17,6 +18,14 @@ from metaopt.strategy.algebra import Brief, Part, Strategy
 from metaopt.toolkit import check_flag, check_integer, check_number
 
 MAX_PARALLEL = 4096
+
+
+class Role(enum.Enum):
+    """What a process is to its run's journal."""
+
+    ALONE = enum.auto()
+    LEADER = enum.auto()  # it runs the strategy, and other processes help with the points
+    HELPER = enum.auto()  # its own run only reads, and takes no lock
 
 
 def _optional(check: Callable[..., Any], **limits: Any) -> Any:

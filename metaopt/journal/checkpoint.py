@@ -16,7 +16,7 @@ from metaopt.engine.loop import Engine
 from metaopt.engine.selection import Selection
 from metaopt.engine.status import RunStatus
 from metaopt.errors import UsageError, shorten
-from metaopt.journal import JournalError, Role, facts, store
+from metaopt.journal import JournalError, facts, store
 from metaopt.journal.export import history_at
 from metaopt.journal.identity import differences, identify
 from metaopt.journal.recheck import KnownNoise, Probes, recheck
@@ -25,7 +25,7 @@ from metaopt.journal.retries import Retries
 from metaopt.journal.writer import Writer, locked
 from metaopt.problem.batch import Batch
 from metaopt.problem.compiled import CompiledProblem
-from metaopt.settings import Settings
+from metaopt.settings import Role, Settings
 from metaopt.strategy.algebra import Strategy
 from metaopt.strategy.status import Stop
 from metaopt.toolkit.arrays import Mask

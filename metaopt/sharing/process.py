@@ -8,14 +8,14 @@ import attrs
 
 from metaopt.errors import UsageError
 from metaopt.evaluation.failures import stop_by
-from metaopt.journal import Role, store
+from metaopt.journal import store
 from metaopt.journal.checkpoint import journal_path
 from metaopt.problem.objective import Objective
 from metaopt.problem.statement import Problem
 from metaopt.progress import Progress
 from metaopt.result import Result
 from metaopt.runner import Runner
-from metaopt.settings import Settings
+from metaopt.settings import Role, Settings
 from metaopt.sharing.folder import SharedFolder, Waiting
 from metaopt.sharing.work import Helping, Leading, Worker
 from metaopt.strategy.status import Stop

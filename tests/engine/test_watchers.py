@@ -174,7 +174,7 @@ def test_an_optimizer_lists_the_arguments_that_it_takes():
     listed = set(inspect.signature(metaopt.Optimizer).parameters)
     calls_the_objective = {"fun", "args", "jac", "vectorized", "workers", "timeout", "on_error"}
     expected = set(inspect.signature(metaopt.minimize).parameters) - calls_the_objective
-    assert listed == expected | {"maximize", "has_gradient", "objective"}
+    assert listed == expected - {"shared", "progress"} | {"maximize", "has_gradient", "objective"}
     with pytest.raises(TypeError, match="workers"):
         metaopt.Optimizer(BOX, workers=2)
 

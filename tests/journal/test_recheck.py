@@ -231,4 +231,4 @@ def test_a_stored_run_of_format_1_opens_whole_and_goes_on_from_its_best(cli, tmp
     assert "replay" not in second["message"]
     assert cli("show", path, "--csv", "-").out.startswith(table)
     with contextlib.closing(sqlite3.connect(path)) as connection:
-        assert connection.execute("PRAGMA user_version").fetchone() == (2,)
+        assert connection.execute("PRAGMA user_version").fetchone() == (3,)

@@ -105,8 +105,8 @@ def test_files_that_are_no_journal_or_a_newer_one(path):
     path.write_bytes(whole[:6000])
     refused(path, "cannot read the journal|has been cut short")
     path.write_bytes(whole)
-    execute(path, "PRAGMA user_version = 3")
-    refused(path, "format 3, and this release reads up to 2")
+    execute(path, "PRAGMA user_version = 4")
+    refused(path, "format 4, and this release reads up to 3")
 
 
 def test_a_journal_in_use_is_refused_and_so_is_a_killed_runs_with_its_log_unmerged(path, tmp_path_factory):

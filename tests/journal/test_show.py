@@ -21,7 +21,7 @@ def test_state_and_table_of_a_run_that_is_still_open(cli, tmp_path):
         printed = cli("show", path, "--csv", "-").out
     assert [state[name] for name in ("x", "fun", "nfev", "nfailed", "pending")] == [points[0], -0.1, 4, 1, 1]
     assert "best value   -0.1 (maximising)" in text
-    assert "unfinished" in text
+    assert "waiting" in text
     with open(tmp_path / "all.csv", newline="", encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     assert rows == list(csv.DictReader(io.StringIO(printed, newline="")))

@@ -153,7 +153,7 @@ def test_a_population_is_not_filled_with_near_copies():
     ("given", "words"),
     [
         ("missing.db", "there is none at"),
-        (3, "must be a journal, a result"),
+        (3, "must be a journal, a CSV file, a result"),
         (([[0, 0, 0]], [1, 2]), "a value for each"),
         (([[0, 0]], [1]), "must have 3 numbers"),
         (([[0, 0, 0]], [1], [[1], [2]]), "numbers for each"),
