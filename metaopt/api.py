@@ -160,7 +160,7 @@ def solve(
         if check_flag("progress", progress):
             from metaopt.progress import Progress
 
-            bar = stack.enter_context(Progress().showing())
+            bar = stack.enter_context(Progress(settings.max_evals).showing())
             plugins: Any = [*settings.plugins, bar]
             settings = attrs.evolve(settings, plugins=plugins)
         if check_flag("shared", shared):

@@ -65,10 +65,13 @@ class Optimizer:
         self._statement = problem
         self._settings = with_seed(Settings(strategy=strategy, **settings))
         self._objective = objective
+        self._strategy = strategy
         self._open()
         self._problem = self._runner.problem
         self._matcher = Matcher(self._problem)
-        self._let_go_if_done()
+        if self._experiments is None and self.done:  # points that a stopped run has left out will not be asked for
+            self._let_go()
+        self._let_go_if_over()
 
     def _open(self) -> None:
         """Begin the run, or resume it from its journal."""
@@ -81,7 +84,8 @@ class Optimizer:
             # The evaluations before this one have been handed out, or may have been.
             self._asked: int = self._end() if checkpoint is None else checkpoint.facts.get("asked", self._end())
             if checkpoint is not None and checkpoint.is_by_hand:
-                self._by_hand()
+                self._experiments = self._as_experiments()
+                self._experiments.activate()
             else:
                 runner.advance()
         except BaseException:
@@ -139,7 +143,7 @@ class Optimizer:
 
         if self.done:
             return {}
-        check_can_suggest(self._runner)
+        check_can_suggest(self._runner, self._strategy)
         with self._working_by_hand() as experiments:
             rows = experiments.suggest(n)
             return {row + 1: self._problem.space.present(experiments.table.points[row]) for row in rows.tolist()}
@@ -158,10 +162,8 @@ class Optimizer:
     @property
     def pending(self) -> dict[int, Any]:
         """The points that have been handed out and still need a value, by their ids."""
-        places = self._pending()
-        if self._experiments is None:
-            places = [(batch, row) for batch, row in places if batch.first < self._asked]
-        return {batch.first + row + 1: self._problem.space.present(batch.points[row]) for batch, row in places}
+        space = self._problem.space
+        return {batch.first + row + 1: space.present(batch.points[row]) for batch, row in self._handed_out()}
 
     @property
     def needs_gradients(self) -> bool:
@@ -177,70 +179,84 @@ class Optimizer:
         one or more numbers that are at most 0 where it is feasible. `gradients` has a row for each point, if
         `needs_gradients`. A call that is refused records nothing.
         """
+        is_labelled = points is None and self._experiments is not None and hasattr(values, "to_dict")
+        if is_labelled and 0 not in values.index:  # a Series or a DataFrame with ids as its index
+            values = values.to_dict("index") if values.ndim == 2 else values.to_dict()
         if isinstance(values, Mapping) and all(isinstance(key, numbers.Number) for key in values):
-            self._tell_by_id(values, points, constraints)
+            self._tell_by_id(values, points, constraints, gradients)
             return
-        runner, batches = self._runner, self._batches()
-        is_let_go = runner.checkpoint is not None and runner.checkpoint.closed
-        if self.done and (is_let_go or not batches):
+        batches = self._batches()
+        if self.done and (self._has_let_go or not batches):
             raise UsageError("the run is done, and no point is waiting for a value")
         self._check_is_open()
         places = self._pending() if points is None else self._matcher.places(points, batches, self._told_rows)
-        rows = np.array([batch.points[row] for batch, row in places]).reshape(-1, self._problem.space.dim)
         hint = "; to tell only some, name them with points=" if points is None else ""
+        self._tell_pending(places, values, constraints, gradients, hint)
+
+    def _tell_pending(self, places: list[Place], values: Any, constraints: Any, gradients: Any, hint: str = "") -> None:
+        rows = np.array([batch.points[row] for batch, row in places]).reshape(-1, self._problem.space.dim)
         told = read_told(self._problem, rows, values, constraints, hint)
         if self._experiments is not None:
             self._experiments.record([row for _, row in places], told)
         else:
             _tell_batches(places, told, gradients)
-            runner.advance()
+            self._runner.advance()
             if self.done:  # values that come after `max_time` still count
-                runner.show_late_outcomes()
-        if self.done and not self._pending():
-            self._let_go()
+                self._runner.show_late_outcomes()
+        self._let_go_if_over()
 
-    def _tell_by_id(self, values: Mapping[Any, Any], points: Any, constraints: Any) -> None:
+    def _tell_by_id(self, values: Mapping[Any, Any], points: Any, constraints: Any, gradients: Any) -> None:
+        """Pending points that were run as they are go the usual way, so a strategy that is at work goes on."""
         if not values:
             return
-        problem = self._problem
-        really_run = _by_id(points, problem)
+        self._check_is_open()
+        really_run = _by_id(points, self._problem)
         if strays := really_run.keys() - values.keys():
             raise UsageError(f"points has the id {shorten(strays.pop())}, and there is no value for it")
-        if isinstance(constraints, Mapping):
-            constraints = [constraints.get(key) for key in values]
+        constraints, gradients = (_in_order_of(values, given) for given in (constraints, gradients))
+        pending = {batch.first + row + 1: (batch, row) for batch, row in self._handed_out()}
+        if not really_run and values.keys() <= pending.keys() and not self._has_let_go:
+            self._tell_pending([pending[key] for key in values], values.values(), constraints, gradients)
+            return
         with self._working_by_hand() as experiments:
             table_rows = [experiments.number_of(key) for key in values]
             rows = experiments.table.points[table_rows]
             for at, key in enumerate(values):
                 if key in really_run:
-                    rows[at] = as_really_run(really_run[key], rows[at], problem.space, f"points[{key}]")
-            experiments.record(table_rows, read_told(problem, rows, values.values(), constraints))
+                    rows[at] = as_really_run(really_run[key], rows[at], self._problem.space, f"points[{key}]")
+            earlier = list(map(experiments.told_constraints, table_rows))
+            if constraints is None and any(map(len, earlier)):  # a correction of the value leaves them as they are
+                constraints = earlier
+            experiments.record(table_rows, read_told(self._problem, rows, values.values(), constraints))
 
     @contextlib.contextmanager
     def _working_by_hand(self) -> Iterator["Experiments"]:
-        """Yield the run's experiments. A run that is done takes its journal again meanwhile."""
+        """Yield the run's experiments, which stay only if they are used. A run that is over takes its journal again."""
         self._check_is_open()
-        if self._runner.checkpoint is not None and self._runner.checkpoint.closed:
+        if self._has_let_go:
             self._open()
+        experiments = self._experiments or self._as_experiments()
         try:
-            yield self._by_hand()
+            yield experiments
         finally:
-            if not self._pending():
-                self._let_go_if_done()
+            self._experiments = experiments if experiments.is_active else None
+            self._let_go_if_over()
 
-    def _by_hand(self) -> "Experiments":
-        if self._experiments is None:
-            from metaopt.by_hand.experiments import Experiments
+    def _as_experiments(self) -> "Experiments":
+        from metaopt.by_hand.experiments import Experiments
 
-            self._experiments = Experiments(self._runner, self._asked)
-        return self._experiments
+        return Experiments(self._runner, self._asked)
 
     def _check_is_open(self) -> None:
         if self._is_closed:
             raise UsageError("this Optimizer has closed its journal; open a new one on the same checkpoint")
 
-    def _let_go_if_done(self) -> None:
-        if self.done and (self._experiments is None or not self._pending()):
+    @property
+    def _has_let_go(self) -> bool:
+        return self._runner.checkpoint is not None and self._runner.checkpoint.closed
+
+    def _let_go_if_over(self) -> None:
+        if self.done and not any(len(batch.pending) for batch in self._batches()):
             self._let_go()
 
     def _let_go(self) -> None:
@@ -257,14 +273,19 @@ class Optimizer:
     def _pending(self) -> list[Place]:
         return [(batch, row) for batch in self._batches() for row in batch.pending.tolist()]
 
+    def _handed_out(self) -> list[Place]:
+        return [place for place in self._pending() if self._experiments is not None or place[0].first < self._asked]
+
     def _end(self) -> int:
         """Return how many points the engine has proposed."""
         status = self._runner.engine.status
         return status.out[-1].first + len(status.out[-1]) if status.out else status.nfev
 
-    def _told_rows(self) -> Array:
+    def _told_rows(self, batches: int) -> Array:
+        """Return the points that have been told, as far as they are of the last so many batches."""
         history = self._runner.engine.status.history
-        return np.vstack([history.joined().rows, *(batch.points[batch.told] for batch in self._batches())])
+        rows = history.joined(max(len(history.pages) - batches, 0)).rows
+        return np.vstack([rows, *(batch.points[batch.told] for batch in self._batches())])
 
 
 def _list_settings(function: Any) -> None:
@@ -287,6 +308,11 @@ def told_problem(bounds: Any, **fields: Any) -> Problem:
 
 def _told_by_the_caller(*arguments: Any) -> None:
     """Stand for the objective, which an `Optimizer` never calls."""
+
+
+def _in_order_of(values: Mapping[Any, Any], given: Any) -> Any:
+    """Return a dict by id as a list, and anything else as it is."""
+    return [given.get(key) for key in values] if isinstance(given, Mapping) else given
 
 
 def _by_id(points: Any, problem: CompiledProblem) -> Mapping[Any, Any]:

@@ -13,8 +13,11 @@ class Progress:
     """A plugin that moves the bar. It is the bar's caption too, so outcomes show as they are told."""
 
     _show: Callable[[float], None]
-    _status: Status | None = None
-    _batch: Batch | None = None
+
+    def __init__(self, max_evals: int | None) -> None:
+        self._max_evals = max_evals
+        self._status: Status | None = None
+        self._batch: Batch | None = None
 
     def __str__(self) -> str:
         batch, status = self._batch, self._status
@@ -42,7 +45,18 @@ class Progress:
 
     @hookimpl(tryfirst=True)
     def evaluate(self, batch: Batch) -> None:
-        self._batch = batch
+        if batch is self._batch:
+            return
+        self._batch, journal = batch, batch.listener
+
+        def listener(batch: Batch) -> None:
+            if journal is not None:
+                journal(batch)
+            if self._max_evals and batch.waiting:
+                done = (batch.first + len(batch) - batch.waiting) / self._max_evals
+                self._show(max(done, self._status.progress if self._status else 0.0))
+
+        batch.listener = listener
 
     @hookimpl
     def on_evaluated(self, status: Status) -> None:

@@ -23,7 +23,7 @@ from metaopt.toolkit.arrays import Array, Indices
 
 
 class Experiments:
-    """The experiments of a run, in a `table` whose row 0 has the id 1. It takes the place of the runner's engine.
+    """A run's experiments, in a `table` whose row 0 has the id 1. Once `is_active`, it replaces the engine.
 
     A change makes a new table, which holds only once the journal has it. So one that fails changes nothing.
     """
@@ -32,7 +32,7 @@ class Experiments:
         """The engine's batches from evaluation `asked` on have not been handed out, and are dropped."""
         if runner.problem.has_gradient:
             raise UsageError("suggest, add and ids do not go with has_gradient=True; use ask and tell")
-        runner.end_retries()
+        self.is_active = False
         self._runner = runner
         self._checkpoint = checkpoint = runner.checkpoint
         self._iterations = runner.engine.status.nit
@@ -41,7 +41,6 @@ class Experiments:
         if checkpoint is None:
             batches = _batches_in_memory(runner)
         else:
-            checkpoint.leave_engine()
             self._spec = checkpoint.facts.get("suggested_by")
             with checkpoint.reading() as reader:
                 batches = [entry.batch for entry in reader.entries()]
@@ -52,7 +51,21 @@ class Experiments:
             self._unasked = store.drop_after(batches.pop().first - 1)
         self._firsts = [batch.first for batch in batches]
         self.table = _joined(batches, runner.problem.space.dim)
-        self._take_effect(told=[])
+
+    def activate(self) -> None:
+        """Take the place of the engine, as the first suggestion or change does by itself."""
+        if not self.is_active:
+            self._runner.end_retries()
+            if self._checkpoint is not None:
+                self._checkpoint.leave_engine()
+            self.is_active = True
+            self._take_effect(told=[])
+
+    def told_constraints(self, number: int) -> Array:
+        """Return the constraints' values that the caller has told of a row."""
+        name = "told" if self._runner.problem.constraints else "inequalities"
+        values: Array = self.table.details[name][number] if name in self.table.details else np.empty(0)
+        return values[~np.isnan(values)]
 
     def number_of(self, key: Any) -> int:
         """Return the row of the table that has this id."""
@@ -66,6 +79,7 @@ class Experiments:
         runner, first = self._runner, len(self.table)
         count = check_integer("n", count, at_least=0, at_most=MAX_PARALLEL)
         check_can_suggest(runner)
+        self.activate()
         max_evals, max_iters, _ = runner.budget
         count = int(min(count, (max_evals or math.inf) - first))
         if runner.stop is not None or count < 1 or self._iterations >= (max_iters or math.inf):
@@ -95,6 +109,7 @@ class Experiments:
         sources = changed | {len(old) + count: at for count, at in enumerate(extra)}
         if not sources:
             return []
+        self.activate()
         rows, source_rows = np.array(list(sources)), np.array(list(sources.values()))
         table = Batch(np.vstack([old.points, told.points[extra]]), 0)
         table.points[rows] = told.points[source_rows]

@@ -18,6 +18,7 @@ Place = tuple[Batch, int]  # a row of a batch
 Key = tuple[float, ...]  # the numbers of a point
 
 LAST_DIGITS = 1e-12  # of a number, that may change on its way through text
+_RECENT, _ALL = 50, 10**9  # batches, in which to look for a point that has been told
 _COARSEST = 0.01  # of a variable's range, by which rounding may move it
 
 
@@ -34,9 +35,9 @@ def given_points(points: Any, problem: CompiledProblem, who: str = "points") -> 
     return list(points)
 
 
-def is_rounding_of(given: Array, rows: Array, space: Space) -> Mask:
-    """Return for each number of the rows whether the given one could be that, rounded to the digits that it has."""
-    last_digits = np.array([_last_digit(number) for number in given.tolist()])
+def is_rounding_of(given: Array, rows: Array, space: Space, last_digits: Array | None = None) -> Mask:
+    """Return for each number of the rows whether the given one could be that, rounded to these digits or its own."""
+    last_digits = _last_digits(given) if last_digits is None else last_digits
     with np.errstate(over="ignore"):
         is_single = given.astype(np.float32) == given
     widths = np.where(space.is_open, np.maximum(space.start_sizes, np.abs(given)), space.high - space.low)
@@ -45,8 +46,14 @@ def is_rounding_of(given: Array, rows: Array, space: Space) -> Mask:
     return is_near
 
 
+def _last_digits(row: Array) -> Array:
+    return np.array([_last_digit(number) for number in row.tolist()])
+
+
 def _last_digit(number: float) -> float:
     """Return what a 1 is worth in the place of a number's last digit other than 0."""
+    if not number:
+        return math.inf
     exponent = decimal.Decimal(repr(number)).normalize().as_tuple().exponent
     return 10.0**exponent if isinstance(exponent, int) else math.nan
 
@@ -59,36 +66,60 @@ class Matcher:
         self._space = problem.space
         self._rows_by_key: weakref.WeakKeyDictionary[Batch, dict[Key, list[int]]] = weakref.WeakKeyDictionary()
 
-    def places(self, points: Any, batches: Sequence[Batch], told_rows: Callable[[], Array]) -> list[Place]:
-        """Return the place of each point. Of several that it may be, it is the oldest that no other point has taken."""
-        places: dict[Place, None] = {}
-        for point in given_points(points, self._problem):
-            given = self._space.row(point, "each of points")
-            place = next((place for place in self._candidates(given, batches) if place not in places), None)
-            if place is None:
-                raise UsageError(f"{shorten(point)} is not pending: {self._why_not(given, batches, told_rows())}")
-            places[place] = None
-        return list(places)
+    def places(self, points: Any, batches: Sequence[Batch], told_rows: Callable[[int], Array]) -> list[Place]:
+        """Return the place of each point. `told_rows` gives the told points of the last so many batches.
 
-    def _candidates(self, given: Array, batches: Sequence[Batch]) -> Iterator[Place]:
-        """Yield the pending places of exactly this point, and then of those that it is a rounding of."""
+        Exact points go first. Others are read as rounded to the most digits in their column, or else to their own.
+        Of several places that a point may have, it gets the oldest that is free.
+        """
+        listed = given_points(points, self._problem)
+        rows = [self._space.row(point, "each of points") for point in listed]
+        found: dict[int, Place] = {}
+        taken: set[Place] = set()
+
+        def assign(candidates: Callable[[Array], Iterator[Place]], which: Iterable[int]) -> list[int]:
+            for at in which:
+                if (place := next((one for one in candidates(rows[at]) if one not in taken), None)) is not None:
+                    found[at] = place
+                    taken.add(place)
+            return [at for at in which if at not in found]
+
+        left = assign(lambda row: self._exactly(row, batches), range(len(rows)))
+        if left and len(rows) != sum(len(batch.pending) for batch in batches):
+            told = told_rows(_RECENT)  # one of these is no rounding of a neighbour
+            left = [at for at in left if not (told == rows[at]).all(axis=1).any()]
+        if left:
+            digits = np.min([_last_digits(row) for row in rows], axis=0)
+            left = assign(lambda row: self._roughly(row, batches, digits), left)
+            assign(lambda row: self._roughly(row, batches), left)
+        for at, point in enumerate(listed):
+            if at not in found:
+                raise UsageError(
+                    f"{shorten(point)} is not pending: {self._why_not(rows[at], batches, told_rows(_ALL))}"
+                )
+        return [found[at] for at in range(len(rows))]
+
+    def _exactly(self, given: Array, batches: Sequence[Batch]) -> Iterator[Place]:
         key = tuple(given.tolist())
         for batch in batches:
             if batch not in self._rows_by_key:
                 self._rows_by_key[batch] = _rows_by_key(batch, self._space)
             told = batch.told
             yield from ((batch, row) for row in self._rows_by_key[batch].get(key, ()) if not told[row])
+
+    def _roughly(self, given: Array, batches: Sequence[Batch], digits: Array | None = None) -> Iterator[Place]:
         for batch in batches:
             rows = batch.pending
-            is_near = is_rounding_of(given, batch.points[rows], self._space).all(axis=1)
+            is_near = is_rounding_of(given, batch.points[rows], self._space, digits).all(axis=1)
             yield from ((batch, row) for row in rows[is_near].tolist())
 
     def _why_not(self, given: Array, batches: Sequence[Batch], told: Array) -> str:
-        if next(self._candidates(given, batches), None) is not None:
-            return "it is given twice"
-        if is_rounding_of(given, told, self._space).all(axis=1).any():
+        is_pending = next(self._roughly(given, batches), None) is not None
+        if (told == given).all(axis=1).any() or (
+            not is_pending and is_rounding_of(given, told, self._space).all(axis=1).any()
+        ):
             return "it has been told already; to correct it, tell {id: value}, with its number in result.evaluations"
-        return "it was never asked for; give an experiment of your own to add()"
+        return "it is given twice" if is_pending else "it was never asked for; give an experiment of your own to add()"
 
 
 def _rows_by_key(batch: Batch, space: Space) -> dict[Key, list[int]]:

@@ -2,7 +2,7 @@
 
 import csv
 import math
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -37,7 +37,10 @@ def write_sheet(file: IO[str], problem: CompiledProblem, table: Batch, rows: Ind
     """Write these rows as CSV, with empty cells for what is to be measured. Decimal commas go with semicolons."""
     sheet, legend = Sheet(problem), Legend.of(problem.space, problem.goals)
     legend = legend._replace(
-        options={name: list(map(label_of, options)) for name, options in legend.options.items()},
+        options={
+            name: [one if type(one) is float else label_of(one) for one in options]
+            for name, options in legend.options.items()
+        },
         orders={name: list(map(item_label, items)) for name, items in legend.orders.items()},
     )
     writer = csv.writer(file, delimiter="," if decimal == "." else ";", lineterminator="\n")
@@ -103,17 +106,34 @@ def _value(cells: list[float], problem: CompiledProblem) -> Any:
 
 
 def _without_known_extras(experiments: Experiments, numbers: list[int | None], told: Batch) -> list[int]:
-    """Return the places of the rows, but for those without an id whose point and value have been added before."""
+    """Return the places of the rows, but for those without an id that have been added before.
 
-    def key(point: Any, value: float) -> tuple[str, ...]:
-        return tuple(f"{number:.12g}" for number in (*point.tolist(), value))
-
-    known = Counter(key(event.point, event.value) for event in experiments.events if event.kind == "added")
-    places = []
-    for at, number in enumerate(numbers):
-        own = key(told.points[at], told.values[at])
-        if number is None and known[own]:
-            known[own] -= 1
-        else:
+    An experiment that has been corrected since is also known by the point and the value that it was added with.
+    """
+    corrected = {event.number for event in experiments.events if event.kind == "told"}
+    known: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    for kind, number, point, value in experiments.events:
+        if kind == "added":
+            known[_whole_key(experiments.table, number)].append(number)
+            if number in corrected:
+                known[_key(point, value)].append(number)
+    places, seen = [], set()
+    for at, row in enumerate(numbers):
+        alike = [*known[_whole_key(told, at)], *known[_key(told.points[at], told.values[at])]] if row is None else []
+        if (twin := next((one for one in alike if one not in seen), None)) is None:
             places.append(at)
+        seen.add(twin)
     return places
+
+
+def _whole_key(batch: Batch, row: int) -> tuple[str, ...]:
+    """Return a key for a row's point and all that was measured there."""
+    tables = [
+        batch.details[name][row] for name in ("objectives", "inequalities", "equalities") if name in batch.details
+    ]
+    measured = np.concatenate([np.empty(0), *tables])
+    return "whole", *_key(batch.points[row], batch.values[row], measured[~np.isnan(measured)])
+
+
+def _key(*numbers: Any) -> tuple[str, ...]:
+    return tuple(f"{number:.12g}" for number in np.hstack(numbers).tolist())

@@ -19,15 +19,15 @@ _PATIENCE = 5  # starts of the strategy in a row that give no new point, after w
 _DRAWS = 1000  # that are made at random, beyond those that are wanted
 
 
-def check_can_suggest(runner: Runner) -> None:
-    """Refuse a run whose strategy or settings need whole iterations."""
+def check_can_suggest(runner: Runner, name: object = None) -> None:
+    """Refuse a run whose strategy or settings need whole iterations. `name` is the user's for the strategy."""
     settings = runner.settings
     if settings.stall is not None:
         raise UsageError("stall counts a strategy's iterations, and suggest has none; leave it out, or use ask")
     brief = settings.brief(runner.problem, runner.budget, None)._replace(by_hand=True)
     if not _is_memoryless(settings.resolve_for(brief)):
         raise UsageError(
-            f"'{settings.strategy}' carries state from one whole batch to the next, so it cannot suggest points "
+            f"'{name or settings.strategy}' carries state from one whole batch to the next, so it cannot suggest points "
             "in any order; use auto, bayes, de or ga, or in Python ask()"
         )
 

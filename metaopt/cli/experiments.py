@@ -29,11 +29,12 @@ def opened(journal: Path, given: dict[str, Any]) -> Iterator[tuple[Runner, Exper
         what = "does not exist yet" if is_new else "was not begun by `metaopt ask`"
         raise UsageError(f"{journal} {what}; state the problem once, with `metaopt ask {journal} --var NAME=LOW:HIGH`")
     with contextlib.closing(_runner(journal, options)) as runner:
-        check_can_suggest(runner)
+        check_can_suggest(runner, options.get("strategy"))
         runner.start(None)
         checkpoint = runner.checkpoint
         assert checkpoint is not None
         experiments = Experiments(runner, checkpoint.facts.get("asked", float("inf")))
+        experiments.activate()
         if given:
             lasting = {name: value for name, value in options.items() if name not in _NOT_REMEMBERED}
             checkpoint.write([], options_of_ask=lasting)

@@ -7,6 +7,7 @@ from metaopt.strategy.status import Stop
 from metaopt.toolkit.arrays import Array
 
 ON_ERROR = ("raise", "skip")
+BROKEN_OFF = ("interrupt", "error")  # the stops of `stop_by`, which end one call and not the run
 _MAX_DESCRIPTION = 2000
 
 

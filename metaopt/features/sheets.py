@@ -45,23 +45,25 @@ class Sheet:
     def headings(self) -> list[str]:
         return [self.id, *self.variables, *self.measured]
 
-    def read(self, path: Path, encoding: str = "utf-8-sig", decimal: str | None = None) -> Any:
+    def read(self, path: Path, encoding: str | None = None, decimal: str | None = None) -> Any:
         """Return a DataFrame of the rows that have been measured or have failed, by their numbers in the file.
 
         A failure has NaN in all measured cells. `attrs["waiting"]` counts the other rows.
+        Without an `encoding`, errors give no advice on options, as the caller has none.
         """
         if not path.is_file():
             raise UsageError(f"there is no file {str(path)!r}")
-        table = read_table(path, self.headings, encoding, has_header=True)
-        columns = Columns(table, decimal, tuple(_WORDS), remedy=_REMEDY)
+        table = read_table(path, self.headings, encoding or "utf-8-sig", has_header=True, has_options=bool(encoding))
+        columns = Columns(table, decimal, tuple(_WORDS), remedy=_REMEDY, has_options=bool(encoding))
         frame = table.cells.set_axis(table.names, axis=1)
         present = set(map(key, table.names))
         places = {name: table.find(name) for name in [*self.headings, *self._value_headings] if key(name) in present}
+        is_export = "evaluation" in table.names  # of `metaopt show --csv`
+        if is_export and self.id not in places:
+            places[self.id] = table.find("evaluation")
         frame.columns = [_heading_at(place, places, name) for place, name in enumerate(table.names)]
         measured = [name for name in self.measured if name in places] or self._value_headings
-        has_failed = (
-            frame["error"].ne("") if "error" in frame and "violation" in frame else pd.Series(False, frame.index)
-        )
+        has_failed = frame["error"].ne("") if is_export and "error" in frame else pd.Series(False, frame.index)
         for name, place in places.items():
             holds_arrays = name in self._limited and table.cells[place].str.startswith("[").any()
             if name in self._texts or holds_arrays:

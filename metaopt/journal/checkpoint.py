@@ -16,6 +16,7 @@ from metaopt.engine.loop import Engine
 from metaopt.engine.selection import Selection
 from metaopt.engine.status import RunStatus
 from metaopt.errors import UsageError, shorten
+from metaopt.evaluation.failures import BROKEN_OFF
 from metaopt.journal import JournalError, facts, store
 from metaopt.journal.export import history_at
 from metaopt.journal.identity import differences, identify
@@ -127,8 +128,11 @@ class Checkpoint:
             self._follow(batch)
         engine.on_send = functools.partial(self._begin, status)
         self._started = time.monotonic() - seconds
-        if self._role is Role.LEADER and any(batch.waiting > batch.withheld for batch in status.out):
-            self.write([])  # the helpers must not take the last call's ending for this one's
+        was_broken_off = self._role is Role.ALONE and self._facts.get("stop") in BROKEN_OFF
+        if (was_broken_off or self._role is Role.LEADER) and any(
+            batch.waiting > batch.withheld for batch in status.out
+        ):
+            self.write([])  # neither the helpers nor `show` must take the last call's ending for this one's
         return engine, self._started
 
     def write(self, statements: list[store.Statement], **new_facts: Any) -> None:

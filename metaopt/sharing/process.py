@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 
 from metaopt.errors import UsageError
-from metaopt.evaluation.failures import stop_by
+from metaopt.evaluation.failures import BROKEN_OFF, stop_by
 from metaopt.journal import store
 from metaopt.journal.checkpoint import journal_path
 from metaopt.problem.objective import Objective
@@ -21,7 +21,6 @@ from metaopt.sharing.work import Helping, Leading, Worker
 from metaopt.strategy.status import Stop
 
 DEFAULT_PARALLEL = 8  # no process knows how many others will come
-_BROKEN_OFF = ("interrupt", "error")  # endings of one process, which the others go on from
 
 
 @contextlib.contextmanager
@@ -95,7 +94,7 @@ class SharedRun:
             reason, message = reader.facts.get("stop"), reader.facts.get("ending", "")
             budgets = [reader.entry(first).state.budget for first in reader.unfinished(reader.count())]
         has_more_budget = any(map(runner.budget.exceeds, budgets))
-        return None if reason is None or reason in _BROKEN_OFF or has_more_budget else Stop(reason, message)
+        return None if reason is None or reason in BROKEN_OFF or has_more_budget else Stop(reason, message)
 
     def _result(self, problem: Problem, settings: Settings, stop: Stop) -> Result:
         """Return the result that the journal holds."""

@@ -80,6 +80,7 @@ class Columns:
     decimal: str | None = None  # None leaves it to the cells
     missing: tuple[str, ...] = ()  # more spellings of a missing cell
     remedy: str = "mend it, or pass --missing with it if it marks a gap, or --text if the column holds categories"
+    has_options: bool = True  # whether the user can name the decimal mark
     _found: dict[int, tuple[Any, str]] = attrs.field(factory=dict, init=False)
     _plain_values: dict[int, Array | None] = attrs.field(factory=dict, init=False)
     _readings: dict[int, Any] = attrs.field(factory=dict, init=False)
@@ -120,7 +121,8 @@ class Columns:
         if not mark:
             marks = "," if table.separator in ", " or len(table.names) == 1 else ".,"  # else 1.234 is plain
             unclear = cells.str.match(rf"[^\d.,]*[1-9]\d?\d?[{marks}]\d{{3}}(?![\d.,])")
-            table.refuse(cells[unclear], "may have decimals or thousands; pass --decimal . or --decimal ,")
+            advice = "pass --decimal . or --decimal ," if self.has_options else "give it two decimals, four or none"
+            table.refuse(cells[unclear], f"may have decimals or thousands; {advice}")
         table.refuse(cells[read.value.isna()], f"is not a number with the decimal mark {mark or '.'!r}; {remedy}")
         table.refuse(cells[read.value.abs() > MAX_NUMBER], f"is too large; numbers must be within {MAX_NUMBER:g} of 0")
         percentages, others = self.by_percent_sign(column)

@@ -66,14 +66,16 @@ class DataFile:
             raise UsageError(f"{where}: {cells.iloc[0][:60]!r} in column {self.names[cells.name]!r} {complaint}")
 
 
-def read_table(path: Path, expected: Collection[str], encoding: str, has_header: bool | None = None) -> DataFile:
+def read_table(
+    path: Path, expected: Collection[str], encoding: str, has_header: bool | None = None, has_options: bool = True
+) -> DataFile:
     """Read the table in `path`. Its header is the row with most `expected` names, and numbers say that it has none."""
     names = {key(name) for name in expected if not re.fullmatch("[0-9]{1,3}", name)}
     try:
         with path.open(encoding=encoding, newline="") as file:
             lines = [re.sub("[\xa0\u2009\u202f]", " ", unicodedata.normalize("NFC", line)) for line in file]
     except (LookupError, UnicodeError, OSError) as error:
-        advice = "save it as CSV UTF-8, or pass --encoding with the one that it has"
+        advice = "save it as CSV UTF-8" + (", or pass --encoding with the one that it has" if has_options else "")
         raise UsageError(f"cannot read {path} as {encoding.removesuffix('-sig')} text: {error}; {advice}") from None
     rows: list[list[str]] = []
     try:

@@ -130,9 +130,27 @@ def test_objectives_and_limits_are_columns_and_the_journal_remembers_them(cli, a
     assert list(ask()[0]) == list(rows[0])
 
 
+def test_extras_are_told_apart_by_all_outputs_and_known_after_a_correction(cli, ask):
+    ask("-n", 0, "--var", "h=0:9", "--objective", "y=max", "--limit", "w<=2")
+    for row in (",3,2,5", ",3,2,1", "2,3,4,1", ",3,4,1", ",3,2,1", ",3,2,5"):
+        Path("todo.csv").write_text(f"id,h,y,w\n{row}\n")
+        cli("tell", "oven.db", "todo.csv")
+    state = json.loads(cli("show", "oven.db", "--json").out)
+    assert (state["nfev"], state["fun"]) == (2, 4)
+
+
+def test_the_export_of_show_corrects_and_notes_are_not_read(cli, ask, recorded):
+    ask("-n", 2, "--var", "h=0:9")
+    Path("todo.csv").write_text("id,h,value,error,violation\n1,5,7.25,0.2,no\n2,6,failed,,\n")
+    cli("tell", "oven.db", "todo.csv")
+    Path("all.csv").write_text(cli("show", "oven.db", "--csv", "-").out.replace("7.25", "8.5"))
+    assert "corrected    id 1" in cli("tell", "oven.db", "all.csv").out
+    assert [row["value"] for row in recorded().values()] == ["8.5", ""]
+
+
 def test_a_mistake_in_ask_leaves_no_journal_and_changes_none(cli, ask):
     assert "state the problem once" in cli("ask", "oven.db").err
-    assert "'pso'" in cli("ask", "oven.db", *PROBLEM, "-s", "pso").err.replace("velocity", "pso")
+    assert "'pso'" in cli("ask", "oven.db", *PROBLEM, "-s", "pso").err
     assert not list(Path().iterdir())
     ask("-n", 2, *PROBLEM, "--max-evals", 3)
     assert "warm_start" in cli("ask", "oven.db", "--var", "heat=0:1").err

@@ -299,3 +299,34 @@ def test_tell_says_why_a_point_is_not_pending():
     for points, words in [([first[1]], "told already"), ([[0.0, 1.0]], "never asked"), (second[[1, 1]], "twice")]:
         with pytest.raises(UsageError, match=words):
             search.tell([math.pi] * len(points), points=points)
+
+
+def test_points_near_each_other_are_not_mixed_up():
+    search = Optimizer({"h": (150, 250)}, "random", x0=[{"h": 200.0}, {"h": 200.8}, {"h": 160.94}, {"h": 161.02}])
+    search.tell([1.0], points=[{"h": 200.0}])
+    with pytest.raises(UsageError, match="told already"):
+        search.tell([1.0], points=[{"h": 200.0}])
+    search.tell([4.0, 3.0], points=[{"h": 161.0}, {"h": 160.9}])
+    assert search.result.evaluations.value.to_dict() == {1: 1, 3: 3, 4: 4}
+
+
+@pytest.mark.parametrize("options", [{}, {"strategy": "pso", "noisy": True}])
+def test_ids_and_refused_tellings_leave_a_strategy_at_work(options):
+    by_id, in_order = (Optimizer(SPACE, max_evals=700, seed=1, **options) for _ in range(2))
+    while not in_order.done:
+        points = in_order.ask()
+        assert by_id.ask() == points
+        in_order.tell([loss(**point) for point in points])
+        by_id.tell(dict(reversed(values_of(by_id.pending).items())))
+        if by_id.result.nit < 3 or by_id.done:
+            with pytest.raises(UsageError, match="no experiment"):
+                by_id.tell({999: 1.0})
+    assert (by_id.result.x, by_id.result.fun_stderr) == (in_order.result.x, in_order.result.fun_stderr)
+
+
+def test_a_series_goes_by_its_ids_and_a_correction_keeps_the_constraints():
+    search = Optimizer(SPACE, seed=0)
+    search.suggest(2)
+    search.tell(pd.Series({2: 2.0, 1: 1.0}), constraints={1: [1.0], 2: [-1.0]})
+    search.tell({1: 0.5})
+    assert search.result.evaluations[["value", "violation"]].to_numpy().tolist() == [[0.5, 1], [2, 0]]

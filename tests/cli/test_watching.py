@@ -47,13 +47,13 @@ def stuck(tmp_path, monkeypatch):
     def start(*arguments):
         processes.append(subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True))
         while not Path("is_stuck").exists():
-            assert processes[0].poll() is None
+            assert processes[-1].poll() is None
             time.sleep(0.01)
-        return processes[0]
+        return processes[-1]
 
     yield start
-    processes[0].kill()
-    processes[0].communicate()
+    processes[-1].kill()
+    processes[-1].communicate()
 
 
 def state(cli):
@@ -78,6 +78,11 @@ def test_sigterm_raises_keyboard_interrupt_with_the_result(stuck):
 
 def test_show_says_that_a_run_was_killed(cli, stuck):
     process = stuck(*SOLVE.split())
+    process.terminate()
+    process.communicate()
+    Path("is_stuck").unlink()
+    Path("model.py").write_text(MODEL.replace("== 6", "== 1"))
+    process = stuck(*SOLVE.split(), "--same-objective")
     process.kill()
     process.wait()
     assert state(cli) == "killed"
@@ -117,10 +122,10 @@ def test_a_log_gets_lines_during_a_long_evaluation_but_only_on_request(capsys, m
 
     metaopt.minimize(slow, [(0, 1)], "anneal", max_evals=1)
     assert capsys.readouterr() == ("", "")
-    metaopt.minimize(slow, [(0, 1)], "anneal", max_evals=2, progress=True)
+    metaopt.minimize(slow, [(0, 1)], "de", max_evals=2, progress=True)
     out, err = capsys.readouterr()
     assert out == ""
-    assert re.search(r"^0:00:\d\d  \d+%  best 2.5, 1 evaluation$", err, re.M)
+    assert re.search(r"^0:00:\d\d  50%  1 evaluation$", err, re.M)
     assert err.endswith("100%  best 2.5, 2 evaluations\n")
 
 

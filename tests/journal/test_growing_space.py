@@ -59,3 +59,9 @@ def test_a_wrong_old_value_is_noticed(old):
 def test_a_journal_of_other_bounds_points_to_a_warm_start(old, space):
     with pytest.raises(UsageError, match="give this one as warm_start="):
         metaopt.minimize(loss, space, "de", population=5, checkpoint="old.db")
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_new_variable_that_was_inactive_needs_no_value(old, form):
+    space = NEW | {"polish": metaopt.Real(0, 1, when={"pan": "steel"})}
+    assert metaopt.Optimizer(space, warm_start=(FORMS[form](old), WAS)).result.x == old.x | WAS

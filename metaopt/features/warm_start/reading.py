@@ -134,8 +134,9 @@ def _from_frame(frame: Any, problem: CompiledProblem, was: Mapping[str, Any]) ->
     frame = tidied(frame, problem)
     legend = Legend.of(problem.space, problem.goals)
     for name, heading in zip(legend.names or (), legend.headings, strict=False):
-        if name in was and heading not in frame:
-            frame = frame.assign(**{heading: [was[name]] * len(frame)})
+        is_conditional = (problem.space.variables or {})[name].when is not None
+        if heading not in frame and (name in was or (is_conditional and was)):
+            frame = frame.assign(**{heading: [was.get(name)] * len(frame)})
     table = read_table(frame, problem, "warm_start")
     source = _from_lists((table.points, table.values), problem)
     if table.violations is not None and table.violations[~np.isnan(source.outcomes.values)].any():
