@@ -15,6 +15,7 @@ from metaopt.problem.batch import Batch
 from metaopt.problem.box import Box
 from metaopt.problem.choices import Choice
 from metaopt.problem.constraints import Linears
+from metaopt.problem.looks import Fidelity
 from metaopt.problem.objective import Objective
 from metaopt.problem.permutations import Permutation
 from metaopt.problem.points import Outcomes, Point, Points
@@ -41,6 +42,8 @@ from metaopt.toolkit.arrays import Array, Indices, Mask
 if TYPE_CHECKING:
     from metaopt.features.cache import WithoutRepeats
     from metaopt.features.fronts.archive import FrontArchive
+    from metaopt.features.looks.curves import WithCutoffs
+    from metaopt.features.looks.levels import OnCoarseLevels
     from metaopt.features.noise.check import UntilNoisy, WithRepeats
     from metaopt.models.surrogate import Surrogate
     from metaopt.scipy import scipy_method
@@ -50,6 +53,8 @@ if TYPE_CHECKING:
 # These import much that a plain run does not need.
 _LAZY = {
     "FrontArchive": "metaopt.features.fronts.archive",
+    "OnCoarseLevels": "metaopt.features.looks.levels",
+    "WithCutoffs": "metaopt.features.looks.curves",
     "UntilNoisy": "metaopt.features.noise.check",
     "WithRepeats": "metaopt.features.noise.check",
     "WithoutRepeats": "metaopt.features.cache",
@@ -71,7 +76,7 @@ def __getattr__(name: str) -> Any:
 
 # To optimise and to compare.
 __all__ = ["Optimizer", "Problem", "Result", "least_squares", "make_problem", "maximize", "minimize", "solve"]
-__all__ += ["Design", "Permutation", "design", "scipy_method"]
+__all__ += ["Design", "Fidelity", "Permutation", "design", "scipy_method"]
 __all__ += ["Choice", "EvaluationError", "Integer", "Real", "Study", "Table", "UsageError", "check_dim", "compare"]
 # To compose.
 __all__ += ["Brief", "Geometric", "Linear", "Part", "Schedule", "Strategy", "parse_strategy", "register"]
@@ -82,5 +87,6 @@ __all__ += ["Surrogate"]
 # To write a composite, or a search around a search.
 __all__ += ["Composite", "Course", "Leg", "LegReport", "Verdict", "View", "several"]
 __all__ += ["Context", "Request", "Search", "UntilNoisy", "WithRepeats", "WithoutRepeats", "Wrapper"]
+__all__ += ["OnCoarseLevels", "WithCutoffs"]
 # To write a plugin of the run.
 __all__ += ["Archive", "Batch", "FrontArchive", "Iteration", "Objective", "Status", "Stop"]

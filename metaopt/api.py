@@ -40,6 +40,7 @@ def minimize(
     max_evals: int | None = None,
     max_iters: int | None = None,
     max_time: float | None = None,
+    max_cost: float | None = None,
     target: float | None = None,
     stall: int | None = None,
     constraints: Any = (),
@@ -79,6 +80,8 @@ def minimize(
     population: the number of members, in place of the strategy's own.
     max_evals, max_iters, max_time: the budget. Without any, at most 2,000 evaluations a variable, and `auto` stops
         sooner where its restarts agree.
+    max_cost: a budget in whole evaluations, of which a cheap look costs a share. The objective gives those if it
+        yields its value after each step, or has a `Fidelity` among its variables.
     target: stop once a feasible point is at least this good.
     stall: stop after this many iterations without a better point.
     constraints: functions `g(x) <= 0`, or SciPy's constraint objects and dicts. Equalities are met to

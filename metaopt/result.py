@@ -39,6 +39,7 @@ class Result:
     stop: str | None  # what ended the run, such as "max_evals"; None while it goes on
     nfev: int
     njev: int
+    cost: float  # nfev + njev, with each cheap look as its share of a whole evaluation
     nit: int
     # nfev + njev, by the spec of the stage that asked; "start" is first populations, and "other" what no stage saw.
     evals_by_stage: dict[str, int]
@@ -144,12 +145,18 @@ def summary(result: Result) -> dict[str, str]:
         "doubt": result.doubt,
         **{name: f"{one:.6g}" if isinstance(one, float) else str(one) for name, one in result.metrics.items()},
         "evaluations": f"{result.nfev:,}{gradients} in {result.nit:,} iterations, {result.seconds:.2f} s",
+        "cost": cost_text(result.cost, result.nfev + result.njev),
         "spent on": _spending(result.evals_by_stage) if len(stages) > 1 else None,
         "stopped": result.message.replace(f"; {result.doubt}", "").replace(f"; {capped(len(result._table))}", ""),
         "seed": str(result.seed),
         "strategy": result.strategy,
     }
     return {name: text for name, text in rows.items() if text is not None}
+
+
+def cost_text(cost: float, count: int) -> str | None:
+    """Return the row on what so many evaluations have cost, or None if all were whole."""
+    return f"{cost:,.2f} whole evaluations" if cost < count else None
 
 
 def answer_rows(table: EvaluationTable, fun: Any, fun_stderr: Any) -> dict[str, str]:

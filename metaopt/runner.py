@@ -13,7 +13,7 @@ import attrs
 from metaopt.assembly import build_engine, new_context
 from metaopt.dispatch import direct, manager
 from metaopt.engine.loop import Engine
-from metaopt.engine.stopping import MaxEvals, MaxTime, Settled, limit_rules
+from metaopt.engine.stopping import MaxCost, MaxEvals, MaxTime, Settled, limit_rules
 from metaopt.hookspecs import RunHooks
 from metaopt.problem.batch import Batch
 from metaopt.problem.compiled import compile_problem
@@ -262,9 +262,11 @@ class Runner:
 
     def _limit_on(self, batch: Batch) -> Stop | None:
         """Return the stop for a limit that has been reached in the middle of a batch."""
-        max_evals, _, max_time = self.budget
+        max_evals, _, max_time, max_cost = self.budget
         if max_evals is not None and batch.waiting == batch.withheld:
             return MaxEvals(max_evals).stop
+        if max_cost is not None and batch.waiting == batch.withheld:
+            return MaxCost(max_cost).stop
         return MaxTime(max_time).stop if max_time is not None and batch.overdue else None
 
     def _resume(self, checkpoint: "Checkpoint") -> None:

@@ -55,6 +55,7 @@ class Settings:
     max_evals: int | None = None
     max_iters: int | None = None
     max_time: float | None = None
+    max_cost: float | None = None
     target: float | None = _optional(check_number)
     stall: int | None = _optional(check_integer, at_least=1)
     equality_tolerance: float = EQUALITY_TOLERANCE
@@ -83,12 +84,13 @@ class Settings:
     def budget(self, problem: CompiledProblem) -> Budget:
         """Return the checked budget, or the default one for this problem."""
         default = problem.statement.max_evals or EVALS_PER_DIM * problem.space.dim
-        return Budget(self.max_evals, self.max_iters, self.max_time).checked(default)
+        return Budget(self.max_evals, self.max_iters, self.max_time, self.max_cost).checked(default)
 
     @property
     def may_stop_early(self) -> bool:
         """Whether a strategy may end the run once it has found the answer: no budget or target has been stated."""
-        return self.max_evals is None and self.max_iters is None and self.max_time is None and self.target is None
+        limits = self.max_evals, self.max_iters, self.max_time, self.max_cost, self.target
+        return all(limit is None for limit in limits)
 
     def resolve(self, problem: CompiledProblem, budget: Budget, warm: Sized | None = None) -> Strategy:
         """Return the form that the strategy takes for this problem, budget and warm start."""
@@ -104,7 +106,7 @@ class Settings:
         return Brief(
             dim=max(box.dim, 1),
             integers=int(box.integer.sum()),
-            max_evals=budget.max_evals,
+            max_evals=budget.in_evals().max_evals,
             max_iters=budget.max_iters,
             constrained=bool(problem.constraints),
             has_gradient=problem.has_gradient,
@@ -122,6 +124,8 @@ class Settings:
             earlier=len(warm or ()),
             has_x0=space.x0 is not None,
             may_stop_early=self.may_stop_early,
+            has_looks=problem.yields or space.coarse_levels > 0 or budget.max_cost is not None,
+            levels=space.coarse_levels,
         )
 
 

@@ -51,6 +51,7 @@ def summarise(
         stop=None if stop is None else stop.reason,
         nfev=status.nfev,
         njev=status.njev,
+        cost=float(status.cost),
         nit=status.nit,
         evals_by_stage=_by_stage(status),
         feasible=score.violation == 0,

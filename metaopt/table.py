@@ -14,6 +14,7 @@ from metaopt.engine.history import History
 from metaopt.engine.status import RunStatus
 from metaopt.problem.batch import ALL, Batch
 from metaopt.problem.legend import Legend
+from metaopt.problem.looks import are_whole, look_columns
 from metaopt.problem.points import Outcomes, Points, outputs_in
 from metaopt.toolkit import replacing, spreadsheet_cell
 from metaopt.toolkit.arrays import Array, Mask
@@ -61,13 +62,16 @@ class EvaluationTable:
         table = self._with_values(rows, outcomes)
         violations = np.zeros(len(rows)) if outcomes.violations is None else outcomes.violations
         violations = np.where(np.isnan(outcomes.values), np.nan, violations)
+        is_answer = (violations == 0) & are_whole(outcomes)  # it could be
         failures = pd.Series([errors.get(number) for number in numbers.tolist()], dtype=object)
-        verdicts = pd.DataFrame({"violation": violations, "feasible": violations == 0, "error": failures})
+        verdicts = pd.DataFrame({"violation": violations, "feasible": is_answer, "error": failures})
         outputs = pd.DataFrame(outputs_in(outcomes) or None, index=table.index).map(copy.copy)
         if self.legend.goals.several:
             outputs = outputs.drop(columns=list(self.legend.goals.names), errors="ignore")
         outputs = outputs.rename(columns=self.legend.output_headings(outputs.columns))
-        return pd.concat([table, verdicts, outputs], axis=1).set_axis(pd.Index(numbers + 1, name="evaluation"))
+        looks = pd.DataFrame(look_columns(outcomes), index=table.index)
+        looks = looks.rename(columns=self.legend.look_headings([*table.columns, *outputs.columns]))
+        return pd.concat([table, verdicts, looks, outputs], axis=1).set_axis(pd.Index(numbers + 1, name="evaluation"))
 
     def front(self) -> Any:
         """Return a DataFrame of the front's variables and objectives, thinned evenly, by the first objective."""

@@ -80,7 +80,7 @@ class Experiments:
         count = check_integer("n", count, at_least=0, at_most=MAX_PARALLEL)
         check_can_suggest(runner)
         self.activate()
-        max_evals, max_iters, _ = runner.budget
+        max_evals, max_iters, *_ = runner.budget.in_evals()
         count = int(min(count, (max_evals or math.inf) - first))
         if runner.stop is not None or count < 1 or self._iterations >= (max_iters or math.inf):
             return np.arange(0)

@@ -27,8 +27,8 @@ def check_can_suggest(runner: Runner, name: object = None) -> None:
     brief = settings.brief(runner.problem, runner.budget, None)._replace(by_hand=True)
     if not _is_memoryless(settings.resolve_for(brief)):
         raise UsageError(
-            f"'{name or settings.strategy}' carries state from one whole batch to the next, so it cannot suggest points "
-            "in any order; use auto, bayes, de or ga, or in Python ask()"
+            f"'{name or settings.strategy}' carries state from one whole batch to the next, so it cannot suggest "
+            "points in any order; use auto, bayes, de or ga, or in Python ask()"
         )
 
 
@@ -129,7 +129,7 @@ class Suggestions:
 
     def _progress(self) -> float:
         """Return the share of the budget that is spent at the middle of these suggestions."""
-        max_evals, max_iters, _ = self._runner.budget
+        max_evals, max_iters, *_ = self._runner.budget.in_evals()
         by_evals = (len(self._table) + self._count / 2) / max_evals if max_evals else 0.0
         by_iterations = (self._runner.engine.status.nit + 0.5) / max_iters if max_iters else 0.0
         return min(max(by_evals, by_iterations), 0.999)

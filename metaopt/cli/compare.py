@@ -26,7 +26,13 @@ _UNNAMED = "\n"  # a bare --ablate; no strategy can have this name
 @problem_flags
 @click.option("--runs", default=25, show_default=True, help="Runs of each strategy on each problem.")
 @click.option("--seed", default=0, show_default=True, help="The first run's seed.")
-@click.option("--max-evals", type=int, help="A run's evaluations. Default: the problem's, or 2,000 a variable.")
+@click.option(
+    "--max-evals",
+    "--max-cost",
+    "max_evals",
+    type=int,
+    help="A run's whole evaluations. Default: the problem's, or 2,000 a variable.",
+)
 @click.option("--max-iters", type=int, help="A run's iterations, which cost some strategies more than others.")
 @click.option("--target", type=float, help="The error at which a run is a success. Default: 1e-8.")
 @click.option("--baseline/--no-baseline", default=True, help="Whether random search joins in. It does by default.")

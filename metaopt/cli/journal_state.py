@@ -46,6 +46,7 @@ def state_of(reader: Reader) -> tuple[dict[str, Any], EvaluationTable]:
         "violation": status.ranking.score(answer.point).violation,
         "nfev": status.nfev,
         "njev": status.njev,
+        "cost": float(status.cost),
         "nfailed": status.nfailed,
         "first_error": status.first_error,
         "pending": pending,

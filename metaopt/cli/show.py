@@ -10,7 +10,7 @@ import attrs
 import click
 
 from metaopt.errors import UsageError
-from metaopt.result import answer_rows, plain
+from metaopt.result import answer_rows, cost_text, plain
 from metaopt.table import EvaluationTable, write_front
 from metaopt.toolkit import check_destination, replacing
 from metaopt.toolkit.text import aligned, outputs_text, point_text
@@ -93,6 +93,7 @@ def _summary(state: dict[str, Any], answer: EvaluationTable) -> str:
         "std. errors": point_text(state["x_stderr"]) if state["x_stderr"] else None,
         "outputs": outputs_text(state["outputs"], state["outputs_stderr"]),
         "evaluations": f"{state['nfev']:,}{gradients} in {state['seconds']:.2f} s, and {state['pending']:,} pending",
+        "cost": cost_text(state["cost"], state["nfev"] + state["njev"]),
         "failed": f"{state['nfailed']:,}, the first with: {state['first_error']}" if state["nfailed"] else None,
         "budget": ", ".join(f"{name}={limit}" for name, limit in state["budget"].items() if limit is not None),
         "state": state["ending"] or _STATES[state["state"]],

@@ -74,6 +74,7 @@ from metaopt.toolkit.text import aligned
 @click.option(
     "--max-evals", type=int, help="Budget of evaluations. Default: at most the problem's, or 2,000 a variable."
 )
+@click.option("--max-cost", type=float, help="Budget in whole evaluations. A program's lines then count as its steps.")
 @click.option("--max-iters", type=int, help="Budget of iterations.")
 @click.option("--max-time", type=float, help="Budget of seconds.")
 @click.option("--target", type=float, help="Stop at a value this good.")
@@ -150,10 +151,12 @@ def command(
         target: str | Problem = label
         if program is not None:
             from metaopt.evaluation.program import Program
+            from metaopt.evaluation.program.steps import SteppingProgram
 
             if not named or vectorized:
                 raise UsageError("--command needs a --var for each {NAME} in it, and takes no --vectorized")
-            fun = Program(
+            has_steps = options["max_cost"] is not None or "halving" in strategy
+            fun = (SteppingProgram if has_steps else Program)(
                 program,
                 named,
                 cwd=cwd,

@@ -10,12 +10,13 @@ import attrs
 
 from metaopt.errors import UsageError
 from metaopt.problem.choices import Choice
+from metaopt.problem.looks import Fidelity
 from metaopt.problem.permutations import Permutation
 from metaopt.problem.variables import Integer, Real, Variable
 
 FORMS = (
-    "NAME=LOW:HIGH[:STEP], NAME=log:LOW:HIGH, NAME=int:LOW:HIGH[:STEP], NAME=logint:LOW:HIGH, NAME=choice:A,B,... "
-    "or NAME=perm:A,B,..."
+    "NAME=LOW:HIGH[:STEP], NAME=log:LOW:HIGH, NAME=int:LOW:HIGH[:STEP], NAME=logint:LOW:HIGH, NAME=choice:A,B,..., "
+    "NAME=perm:A,B,... or NAME=fidelity:A@COST,B@COST,..."
 )
 CONDITION = "'... when NAME=A,B and NAME=C or NAME=D'"
 _MIRRORED = {"<": ">", ">": "<", "=": "="}
@@ -150,6 +151,10 @@ def _variable(description: str, verbatim: bool) -> Variable:
     if kind == "perm":
         items = _listed_words(rest)
         return Permutation(items if verbatim else map(_number, items))
+    if kind == "fidelity":
+        levels, _, costs = zip(*(word.partition("@") for word in _listed_words(rest)), strict=True)
+        numbers = list(map(_number, levels))
+        return Fidelity(levels if verbatim else numbers, list(map(_number, costs)) if any(costs) else numbers)
     if kind == "choice":
         options = _listed_words(rest)
         parsed = Choice(tuple(map(_number, options)))

@@ -17,17 +17,26 @@ class Budget(NamedTuple):
     max_evals: int | None = None
     max_iters: int | None = None
     max_time: float | None = None
+    max_cost: float | None = None  # in whole evaluations
 
     def checked(self, default_evals: int) -> Budget:
         """Return this budget with valid numbers; `default_evals` if it sets no limit."""
-        evals, iters, seconds = self
-        if evals is None and iters is None and seconds is None:
+        evals, iters, seconds, cost = self
+        if self == Budget():
             evals = default_evals
         return Budget(
             max_evals=None if evals is None else check_integer("max_evals", evals, at_least=1),
             max_iters=None if iters is None else check_integer("max_iters", iters, at_least=1),
             max_time=None if seconds is None else check_number("max_time", seconds, above=0),
+            max_cost=None if cost is None else check_number("max_cost", cost, at_least=1),
         )
+
+    def in_evals(self, saved: float = 0.0) -> Budget:
+        """Return it with `max_cost` as a limit on the evaluations, once cheap ones have `saved` so much."""
+        if self.max_cost is None:
+            return self
+        affordable = math.floor(self.max_cost + saved + 1e-9)
+        return self._replace(max_evals=min(self.max_evals or affordable, affordable))
 
     def exceeds(self, other: Budget) -> bool:
         """Return whether any limit is looser than the other's."""
@@ -42,6 +51,7 @@ class Usage(Protocol):
     """How much a search and those inside it have used. The run has one, and each child of a stage has its own."""
 
     spent: int  # evaluations that have been asked for, gradients included
+    saved: float  # by how much cheap looks have cost less than that
     nit: int
     longest_batch: float
     may_overlap: bool  # whether several requests can be out at once
@@ -93,7 +103,7 @@ class Allowance:
         self.progress = (progress - self.start) / (self.end - self.start) if progress > self.start else 0.0
         if self.last < math.inf:
             self.progress = max(self.progress, (spent - self.first) / (self.last - self.first))
-        if usage.search_evals != self._limit_is_for:
+        if usage.search_evals != self._limit_is_for or usage.saved:
             self._set_limit(usage.search_evals)
         # These run for each batch, where a call of `min` or `max` is dear.
         room = self._limit - spent if self._limit > spent else 0
@@ -115,4 +125,5 @@ class Allowance:
         self._limit_is_for = search_evals
         self._limit = self.last
         if search_evals is not None:
-            self._limit = min(math.ceil(self.end * search_evals - 1e-6), self.last)  # 0.3 * 100 is a hair over 30
+            until = self.end * search_evals + (1 - self.end) * self.usage.saved
+            self._limit = min(math.ceil(until - 1e-6), self.last)  # 0.3 * 100 is a hair over 30

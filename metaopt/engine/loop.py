@@ -64,7 +64,7 @@ class Engine:
         rows = step.rows
         if rows is None:
             rows = step.x if self._space.is_identity else self._space.decode(step.x)
-        self.send(step, Batch(rows, self.status.nfev, step.gradients))
+        self.send(step, Batch(rows, self.status.nfev, step.gradients, step.look))
         return None
 
     def send(self, request: Request, batch: Batch) -> None:

@@ -6,6 +6,7 @@ import abc
 from collections.abc import Callable
 from typing import Any, NamedTuple, final
 
+from metaopt.problem.looks import Look
 from metaopt.problem.points import Point, Points
 from metaopt.strategy.proposal import Proposal
 from metaopt.strategy.status import Stop
@@ -26,6 +27,7 @@ class Request:
 
     rows: Array | None = None  # the same points in the user's units, if the search knows them exactly
     proposal: Proposal | None = None  # that of the stage, which says whom the points compete with
+    look: Look | None = None  # how they are to be evaluated more cheaply
     is_repeat = False  # they must be evaluated even if their outcomes are known
     overlaps = False  # the search may be asked for more before it is told these
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from metaopt.problem.looks import are_whole
 from metaopt.problem.points import Outcomes, Point, Points
 from metaopt.strategy.population import Population
 from metaopt.strategy.ranking import Best, ByValue, Ranking
@@ -27,7 +28,12 @@ class Selection:
         self.ranking = Ranking() if constrained else ByValue()  # it forgives no violation
 
     def points(self, rows: Array, outcomes: Outcomes) -> Points:
-        """Return evaluated rows with the minimising sign, and with infinity for NaN."""
+        """Return evaluated rows with the minimising sign, and with infinity for NaN.
+
+        A cheap look has infinity too. What it has shown is in the detail `seen`: its value, and its violation.
+        """
+        if outcomes.details and "cost" in outcomes.details:
+            return self._without_looks(rows, outcomes)
         values = np.fmin(-outcomes.values if self._maximize else outcomes.values, math.inf)
         if outcomes.violations is None and not self.ranking.constrained:
             return Points(rows, values, np.zeros(values.size), outcomes.details)
@@ -35,6 +41,13 @@ class Selection:
             self.ranking = Ranking()
         violations = 0.0 if outcomes.violations is None else np.fmin(outcomes.violations, math.inf)
         return Points(rows, values, np.where(values == math.inf, math.inf, violations), outcomes.details)
+
+    def _without_looks(self, rows: Array, outcomes: Outcomes) -> Points:
+        seen = self.points(rows, Outcomes(outcomes.values, outcomes.violations))
+        values = np.where(are_whole(outcomes), outcomes.values, np.nan)
+        points = self.points(rows, Outcomes(values, outcomes.violations))
+        points.details = {**outcomes.details, "seen": np.column_stack([seen.values, seen.violations])}
+        return points
 
     def valued(self, points: Points) -> Points:
         """Return points of a search with another selection, with the values that this one gives them."""

@@ -23,6 +23,7 @@ class SeparateChild(RunningChild):
     """
 
     search_evals = None
+    saved = 0.0
     longest_batch = math.inf
     may_overlap = False
     out = ()

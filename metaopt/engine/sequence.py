@@ -168,5 +168,7 @@ def _first_course(context: Context) -> Course:
         start=None if space.x0 is None else coordinates.from_rows(space.x0),
         has_linear=context.linear is not None,
         size=space.size,
+        yields=context.problem.yields,
+        has_levels=space.coarse_levels > 0,
         ranking=context.selection.ranking,
     )

@@ -17,6 +17,7 @@ from metaopt.engine.history import History
 from metaopt.engine.selection import Selection
 from metaopt.engine.weights import Weights
 from metaopt.problem.batch import Batch
+from metaopt.problem.looks import are_whole, costs_in
 from metaopt.problem.points import Outcomes, Point, Points, outputs_at
 from metaopt.strategy.composite import Verdict
 from metaopt.strategy.ranking import Ranking, Score
@@ -55,7 +56,9 @@ class RunStatus(Status):
         self.out: deque[Batch] = deque()  # oldest first
         self.spent = 0
         self.by_stage: dict[str, int] = defaultdict(int)  # the budget spent on each stage's points
-        self.budget = Budget()
+        self.stated = Budget()
+        self.budget = Budget()  # the same, with `max_cost` as the evaluations that it allows by now
+        self.saved = 0.0  # of the budget, by cheap looks
         self.budget_has_grown = False
         self.reserve = 0  # evaluations that are kept for the measurement
         self.search_evals: int | None = None
@@ -113,6 +116,9 @@ class RunStatus(Status):
             self.nfev += points.values.size
             if batch.with_gradients:
                 self.njev += points.values.size
+            if outcomes.details and "cost" in outcomes.details:
+                self.discount += len(outcomes) - float(costs_in(outcomes).sum())
+                self.set_budget(self.stated)
             if batch.errors:
                 self.nfailed += len(batch.errors)
                 self.first_error = self.first_error or batch.errors[min(batch.errors)]
@@ -130,16 +136,22 @@ class RunStatus(Status):
 
     def set_budget(self, budget: Budget) -> None:
         """Take this budget, and keep back from the search what the measurement needs."""
-        self.budget_has_grown = self.budget_has_grown or budget.exceeds(self.budget)
-        self.budget = budget
+        self.budget_has_grown = self.budget_has_grown or budget.exceeds(self.stated)
+        self.stated = budget
+        self.saved = 0.0 if budget.max_cost is None else self.discount
+        self.budget = budget = budget.in_evals(self.saved)
         self.reserve = self.measurement.reserve(budget.max_evals, self.nfev + self.njev)
-        self.search_evals = budget.max_evals and max(budget.max_evals - self.reserve, 1)
+        self.search_evals = budget.max_evals and max(budget.max_evals - self.reserve, math.floor(self.saved) + 1)
         self.longest_batch = math.inf
 
     def refresh(self) -> None:
         """Work out `progress`: the largest share spent of any limit."""
         budget = self.budget
-        self.progress = 0.0 if self.search_evals is None else self.spent / self.search_evals
+        self.progress = (
+            0.0 if self.search_evals is None else (self.spent - self.saved) / (self.search_evals - self.saved)
+        )
+        if self.saved and self.stated.max_evals is not None:
+            self.progress = max(self.progress, self.spent / self.stated.max_evals)
         if budget.max_iters is not None:
             self.progress = max(self.progress, self.nit / budget.max_iters)
         if budget.max_time is not None:
@@ -192,8 +204,8 @@ class RunStatus(Status):
         if usable.size:
             known = usable[0] if self._best is None or self._best.value == math.inf else self._best.value
             self.values_differ = bool((usable != known).any())
-        elif math.isnan(self._fun) and not np.isnan(outcomes.values).all():
+        elif math.isnan(self._fun) and (is_infinite := ~np.isnan(outcomes.values) & are_whole(outcomes)).any():
             # A search sees both as infinity, but as an answer an infinite value outranks NaN.
-            row = np.isnan(outcomes.values).argmin()
+            row = is_infinite.argmax()
             self._best = points.point(row)
             self._fun = float(outcomes.values[row])

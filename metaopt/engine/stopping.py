@@ -20,6 +20,18 @@ class MaxEvals:
         return self.stop if status.nfev + status.njev >= self.evals - status.reserve else None
 
 
+class MaxCost:
+    """Stops a search once the budget has no room for another whole evaluation."""
+
+    def __init__(self, cost: float) -> None:
+        self.cost = cost
+        self.stop = Stop("max_cost", f"spent the budget of {cost:g} whole evaluations (max_cost)")
+
+    @hookimpl
+    def should_stop(self, status: RunStatus) -> Stop | None:
+        return self.stop if status.cost + 1 > self.cost - status.reserve + 1e-9 else None
+
+
 class MaxIters:
     """Stops a search after so many iterations."""
 
@@ -87,6 +99,7 @@ def limit_rules(budget: Budget, target: float | None, stall: int | None) -> list
         (Stall, stall),
         (MaxTime, budget.max_time),
         (MaxIters, budget.max_iters),
+        (MaxCost, budget.max_cost),
         (MaxEvals, budget.max_evals),
         (Target, target),
     ]

@@ -65,7 +65,7 @@ class Parallel:
         return Job(
             label=(batch, rows),
             position=(self.seed, batch.first + int(rows[0])),
-            arguments=(batch.points[rows], batch.with_gradients),
+            arguments=(batch.points[rows], batch.with_gradients, batch.cutoffs),
             size=len(rows),
             suspect=suspect,
         )

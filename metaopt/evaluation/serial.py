@@ -3,12 +3,14 @@
 import math
 import time
 from collections.abc import Sequence
+from types import GeneratorType
 
 import numpy as np
 
 from metaopt.evaluation.failures import blame, describe, is_skippable
 from metaopt.hookspecs import hookimpl
 from metaopt.problem.batch import ALL, Batch
+from metaopt.problem.looks import last_of
 from metaopt.problem.numbers import as_value
 from metaopt.problem.objective import Objective
 from metaopt.problem.readings import Reading
@@ -28,6 +30,11 @@ def unsquared(rows: Indices, batch: Batch) -> list[Indices]:
     return np.split(rows, [1]) if is_square and not batch.first else [rows]
 
 
+def _as_last_value(returned: object) -> float:
+    """Return one number. A function may return another's generator, which nothing shows beforehand."""
+    return as_value(last_of(returned) if type(returned) is GeneratorType else returned)
+
+
 class Serial:
     """Calls the objective here. With `skip`, a point whose evaluation raises an error counts as failed."""
 
@@ -37,7 +44,7 @@ class Serial:
     @hookimpl(trylast=True)
     def evaluate(self, objective: Objective, batch: Batch) -> bool:
         is_whole = batch.waiting == batch.values.size and not batch.withheld
-        wants_values = is_whole and objective.plain and not batch.with_gradients
+        wants_values = is_whole and objective.plain and not batch.with_gradients and batch.cutoffs is None
         if not objective.vectorized:
             if wants_values and not batch.time_is_up:
                 self._loop(objective, batch)
@@ -68,7 +75,7 @@ class Serial:
     def _call(self, objective: Objective, batch: Batch, rows: Indices | slice) -> None:
         """Evaluate these rows in one call."""
         try:
-            outcomes = objective.outcomes(batch.points[rows], batch.with_gradients)
+            outcomes = objective.outcomes(batch.points[rows], batch.with_gradients, batch.cutoffs)
         except BaseException as error:
             self._recover(error, objective, batch, np.arange(len(batch))[rows])
         else:
@@ -104,7 +111,7 @@ class Serial:
         try:
             for row in rows:
                 try:
-                    untold[row] = objective.read(batch.points[row], batch.with_gradients)
+                    untold[row] = objective.read(batch.points[row], batch.with_gradients, batch.cutoffs)
                 except BaseException as error:
                     tell()
                     self._recover(error, objective, batch, np.array([row]))
@@ -128,7 +135,7 @@ class Serial:
             while done < values.size:
                 try:
                     value = fun(points[done], *args) if args else fun(points[done])
-                    values[done] = value if type(value) in _FLOATS else as_value(value)
+                    values[done] = value if type(value) in _FLOATS else _as_last_value(value)
                 except BaseException as error:
                     self._recover(error, objective, batch, np.array([done]))
                 done += 1

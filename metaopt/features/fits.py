@@ -97,7 +97,7 @@ class StandardErrors(Measurement):
         lacks_residuals = centre is not None and math.isnan(centre.details.get("residuals", [math.nan])[0])
         if lacks_residuals != self._had_no_residuals:
             self._had_no_residuals = lacks_residuals
-            self._status.set_budget(self._status.budget)
+            self._status.set_budget(self._status.stated)
 
 
 def _fitted_columns(space: Space, row: Array | None = None) -> Indices:

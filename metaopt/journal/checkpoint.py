@@ -285,7 +285,7 @@ class Checkpoint:
             iteration=status.nit,
             progress=status.progress,
             seconds=status.seconds,
-            budget=status.budget,
+            budget=status.stated,
         )
         self._unwritten.append(store.put_batch(batch, state))
         self._is_fresh = False

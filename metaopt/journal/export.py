@@ -13,9 +13,12 @@ from metaopt.engine.history import History
 from metaopt.journal.facts import legend_of
 from metaopt.journal.store import Reader, StoredBatch
 from metaopt.problem.legend import Legend
+from metaopt.problem.looks import look_columns
 from metaopt.problem.points import Details, outputs_in
 from metaopt.toolkit import spreadsheet_cell
 from metaopt.toolkit.arrays import Array
+
+_WHOLE = {"cost": 1.0, "stopped": False, "curve": ""}  # the cells of an evaluation that is no look
 
 
 def history_of(reader: Reader, select: Callable[[Details], Details] = dict) -> History:
@@ -40,10 +43,12 @@ def write_csv(reader: Reader, file: IO[str]) -> None:
     legend = legend_of(reader.facts)
     outputs = _output_headings(reader, legend)
     headings = ["evaluation", *legend.headings, *legend.value_headings, "violation", "error", "seconds"]
+    seen = {name for entry in reader.entries() for name in look_columns(entry.batch)}
+    looks = {name: own for name, own in legend.look_headings([*headings, *outputs.values()]).items() if name in seen}
     table = csv.writer(file)
-    table.writerow(map(spreadsheet_cell, [*headings, *outputs.values()]))
+    table.writerow(map(spreadsheet_cell, [*headings, *looks.values(), *outputs.values()]))
     for entry in reader.entries():
-        for cells in _rows(entry, legend, list(outputs)):
+        for cells in _rows(entry, legend, list(looks), list(outputs)):
             table.writerow(spreadsheet_cell(_as_cell(cell)) for cell in cells)
 
 
@@ -58,10 +63,11 @@ def _output_headings(reader: Reader, legend: Legend) -> dict[str, str]:
     return {name: heading for name, heading in headings.items() if heading not in legend.value_headings}
 
 
-def _rows(entry: StoredBatch, legend: Legend, output_names: list[str]) -> list[list[Any]]:
+def _rows(entry: StoredBatch, legend: Legend, look_names: list[str], output_names: list[str]) -> list[list[Any]]:
     """Return the cells of each evaluated row of a batch."""
     batch = entry.batch
     outputs = outputs_in(batch) or [{}] * len(batch)
+    looks = look_columns(batch)
     rows = []
     outcome: list[Any]
     for row in batch.told.nonzero()[0].tolist():
@@ -72,7 +78,8 @@ def _rows(entry: StoredBatch, legend: Legend, output_names: list[str]) -> list[l
             violation = 0.0 if batch.violations is None else batch.violations.item(row)
             outcome = [*batch.details.get("objectives", batch.values[:, None])[row].tolist(), violation, ""]
         named = [outputs[row].get(name, "") for name in output_names]
-        rows.append([batch.first + row + 1, *point, *outcome, f"{entry.finished[row]:.3f}", *named])
+        look = [looks[name][row] if name in looks else _WHOLE[name] for name in look_names]
+        rows.append([batch.first + row + 1, *point, *outcome, f"{entry.finished[row]:.3f}", *look, *named])
     return rows
 
 

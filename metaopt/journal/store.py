@@ -15,6 +15,7 @@ import numpy as np
 from metaopt.engine.budget import Budget
 from metaopt.errors import UsageError
 from metaopt.problem.batch import Batch
+from metaopt.problem.looks import Look
 from metaopt.problem.outputs import as_column
 from metaopt.problem.points import Outcomes
 from metaopt.toolkit.arrays import Array, Indices, Mask
@@ -37,7 +38,7 @@ SCHEMA: list[Statement] = [
         "CREATE TABLE run (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
         "CREATE TABLE batches (first INTEGER PRIMARY KEY, gradients INTEGER NOT NULL, fresh INTEGER NOT NULL,"
         " iteration INTEGER NOT NULL, progress REAL NOT NULL, seconds REAL NOT NULL, budget TEXT NOT NULL,"
-        " points BLOB NOT NULL)",
+        " points BLOB NOT NULL, look BLOB)",
         "CREATE TABLE evaluations (number INTEGER PRIMARY KEY, value, violation, error TEXT, seconds REAL NOT NULL,"
         " gradient BLOB, details BLOB)",
         _EVENTS,
@@ -45,7 +46,11 @@ SCHEMA: list[Statement] = [
     )
 ]
 MARK_FORMAT: Statement = (f"PRAGMA user_version = {FORMAT}", [()])
-_UPGRADES = {1: "ALTER TABLE evaluations ADD COLUMN details BLOB", 2: _EVENTS}  # from each format to the next
+_UPGRADES = (  # each with the format that it starts from
+    (1, "ALTER TABLE evaluations ADD COLUMN details BLOB"),
+    (2, "ALTER TABLE batches ADD COLUMN look BLOB"),
+    (2, _EVENTS),
+)
 _FINAL, _BY_HAND = 2, 3  # in the column `gradients`, whose 1 means that they were wanted
 
 
@@ -85,7 +90,7 @@ def uri(path: PurePath, options: str) -> str:
 
 def upgrade(version: int) -> list[Statement]:
     """Return the statements that bring a journal of this format up to date."""
-    steps: list[Statement] = [(sql, [()]) for old, sql in _UPGRADES.items() if 0 < version <= old]
+    steps: list[Statement] = [(sql, [()]) for old, sql in _UPGRADES if 0 < version <= old]
     return [*steps, MARK_FORMAT] if steps else []
 
 
@@ -105,7 +110,7 @@ def put_batch(batch: Batch, state: RunState) -> Statement:
     kind = _BY_HAND if state.by_hand else _FINAL if batch.is_final else int(batch.with_gradients)
     budget = json.dumps(state.budget)
     row = batch.first, kind, state.fresh, state.iteration, state.progress, state.seconds, budget, _blob(batch.points)
-    return "INSERT OR REPLACE INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?)", [row]
+    return "INSERT OR REPLACE INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [(*row, _look_blob(batch.look))]
 
 
 def put_points(first: int, points: Array) -> Statement:
@@ -261,8 +266,9 @@ class Reader:
 
     def _entry(self, row: tuple[Any, ...]) -> StoredBatch:
         """Return the batch in a row of the table `batches`."""
-        first, kind, fresh, iteration, progress, seconds, budget, points = row
-        batch = Batch(_floats(points).reshape(-1, self.dim), first, with_gradients=kind == 1)
+        first, kind, fresh, iteration, progress, seconds, budget, points, *more = row
+        look = _look(more[0]) if more else None  # format 2 has none
+        batch = Batch(_floats(points).reshape(-1, self.dim), first, kind == 1, look)
         batch.is_final = kind == _FINAL
         state = RunState(
             budget=Budget(*json.loads(budget)),
@@ -317,6 +323,18 @@ def _blob(array: Array) -> bytes:
 
 def _floats(blob: bytes) -> Array:
     return np.frombuffer(blob, "<f8").astype(float)
+
+
+def _look_blob(look: Look | None) -> bytes | None:
+    """Return a look as its cost, and then its cut-offs."""
+    return None if look is None else _blob(np.append(look.cost, () if look.cutoffs is None else look.cutoffs))
+
+
+def _look(blob: bytes | None) -> Look | None:
+    if blob is None:
+        return None
+    cost, cutoffs = _floats(blob)[0], _floats(blob)[1:]
+    return Look(float(cost)) if cost < 1 else Look(cutoffs=cutoffs)
 
 
 def _details_blob(details: dict[str, Any]) -> bytes | None:

@@ -1,17 +1,22 @@
 """A run with one objective: its convergence, and the value against each variable."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from metaopt.plots.picture import BLUE, GREY, ORANGE, Picture
 from metaopt.problem.legend import Legend
+from metaopt.problem.looks import are_whole, costs_in, curves_in
+from metaopt.problem.points import Outcomes
 from metaopt.table import EvaluationTable
 from metaopt.toolkit.arrays import Array
 
+_LIGHT_BLUE = "#a6cee3"
 _MAX_PANELS = 12
 _COLUMNS = 4
 _MAX_LABELS = 12
@@ -36,7 +41,19 @@ def draw_run(
     rows = math.ceil(count / columns)
     figure = Picture(figsize=(9, 3.4 + 2.2 * rows), dpi=150, layout="constrained")
     grid = figure.add_gridspec(1 + rows, columns, height_ratios=[1.4] + [1] * rows)
-    _convergence(figure.add_subplot(grid[0, :]), history, nfev + njev, None if fun_stderr is None else fun)
+    outcomes = evaluations.history.joined().outcomes
+    has_curves = "steps" in outcomes.details
+    top = grid[0, :].subgridspec(1, 1 + has_curves)
+    convergence = figure.add_subplot(top[0])
+    mean = None if fun_stderr is None else fun
+    if are_whole(outcomes).all() or len(outcomes) < nfev:
+        _convergence(convergence, history, nfev + njev, mean, "evaluations")
+    else:
+        spent = np.append(0, costs_in(outcomes).cumsum())
+        by_cost = [(spent[at], value) for at, value in history]
+        _convergence(convergence, by_cost, spent[-1], mean, "cost, in whole evaluations")
+    if has_curves:
+        _curves(figure.add_subplot(top[1]), outcomes, fun)
     panels: list[Any] = []
     for column in range(count):
         axes = figure.add_subplot(grid[1 + column // columns, column % columns], sharey=panels[0] if panels else None)
@@ -47,7 +64,7 @@ def draw_run(
         _against_variables(panels, table, evaluations, x, fun)
         handles, labels = panels[0].get_legend_handles_labels()
         if handles:
-            figure.legend(handles, labels, loc="outside lower center", ncols=3, frameon=False)
+            figure.legend(handles, labels, loc="outside lower center", ncols=4, frameon=False)
     words = f"{title + ': ' if title else ''}best {fun:.6g} in {nfev:,} evaluations"
     if len(table) < nfev:
         words += f", of which the dots show the first {len(table):,}"
@@ -61,7 +78,9 @@ def _against_variables(panels: list[Any], table: Any, evaluations: EvaluationTab
     """Draw in each panel the usable values against one variable, where that is active."""
     legend = evaluations.legend
     usable = (table["value"].abs() < 1e300).to_numpy()
-    active = legend.active(evaluations.history.joined().rows)
+    _, rows, outcomes, _ = evaluations.history.joined()
+    active = legend.active(rows)
+    table = table.set_axis(are_whole(outcomes))  # which the panels go by
     orders = {block.number for block in legend.blocks}
     answer = _as_cells(x, fun, legend)
     for column, axes in enumerate(panels):
@@ -83,7 +102,9 @@ def _as_cells(x: Any, fun: float, legend: Legend) -> list[Any] | None:
     return [x, fun] if legend.orders else [*x, fun]
 
 
-def _convergence(axes: Any, history: Sequence[tuple[int, float]], spent: int, mean: float | None) -> None:
+def _convergence(
+    axes: Any, history: Sequence[tuple[float, float]], spent: float, mean: float | None, unit: str
+) -> None:
     if history:
         at, best = np.array([*history, (spent, history[-1][1])]).T
         axes.step(at, best, where="post", color=BLUE)
@@ -93,7 +114,29 @@ def _convergence(axes: Any, history: Sequence[tuple[int, float]], spent: int, me
     if mean is not None:
         axes.axhline(mean, color=ORANGE, linestyle="--", label="the answer's mean; the curve is the luckiest")
         axes.legend()
-    axes.set(xlabel="evaluations", ylabel="best value so far", xlim=(-0.01 * spent, 1.01 * max(spent, 1)))
+    axes.set(xlabel=unit, ylabel="best value so far", xlim=(-0.01 * spent, 1.01 * max(spent, 1)))
+    axes.grid(alpha=0.3)
+
+
+def _curves(axes: Any, outcomes: Outcomes, fun: float) -> None:
+    """Draw the curves of an objective that yields, with a cross where one was stopped."""
+    curves = [np.where(np.abs(curve) < 1e300, curve, np.nan) for curve in curves_in(outcomes)]
+    lines = [np.column_stack([np.arange(1, len(curve) + 1), curve]) for curve in curves]
+    is_whole = are_whole(outcomes)
+    stopped = [line for line, whole in zip(lines, is_whole, strict=True) if len(line) and not whole]
+    axes.add_collection(LineCollection(stopped, colors=GREY, linewidths=0.6))
+    axes.add_collection(LineCollection(list(itertools.compress(lines, is_whole)), colors=BLUE, linewidths=0.8))
+    axes.plot([], [], color=BLUE, label="ran to its end")
+    if stopped:
+        axes.plot(*np.transpose([line[-1] for line in stopped]), "x", color=GREY, ms=4, label="stopped")
+    for row in np.flatnonzero(is_whole & (outcomes.values == fun))[:1]:
+        axes.plot(*lines[row].T, color=ORANGE, label="the answer")
+    values = np.concatenate(curves)
+    _scale(axes, values[np.isfinite(values)])
+    axes.autoscale_view()
+    axes.xaxis.get_major_locator().set_params(integer=True)
+    axes.set(xlabel="step", ylabel="value")
+    axes.legend(frameon=False)
     axes.grid(alpha=0.3)
 
 
@@ -114,9 +157,11 @@ def _against(axes: Any, table: Any, column: int, legend: Legend, best: Any) -> N
     x = np.array(x, float)
     values = table["value"].to_numpy()
     feasible = table["feasible"].to_numpy()
+    is_whole = table.index.to_numpy()
     for rows, colour, label in (
-        (~feasible, GREY, "infeasible"),
-        (feasible, BLUE, "evaluated" if feasible.all() else "feasible"),
+        (~is_whole, _LIGHT_BLUE, "cheap look"),
+        (~feasible & is_whole, GREY, "infeasible"),
+        (feasible, BLUE, "evaluated" if feasible[is_whole].all() else "feasible"),
     ):
         if rows.any():
             axes.plot(x[rows], values[rows], ".", color=colour, ms=4, alpha=0.5, mew=0, label=label, rasterized=True)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from metaopt.errors import UsageError
+from metaopt.problem.looks import Look
 from metaopt.problem.points import Outcomes, Rows
 from metaopt.toolkit.arrays import Array, Indices, Mask
 
@@ -27,7 +28,7 @@ class Batch(Outcomes):
     listener: Callable[[Batch], None] | None = None
     _told: Mask | None = None  # None while all rows are alike, which spares most batches an array
 
-    def __init__(self, points: Array, first: int, with_gradients: bool = False) -> None:
+    def __init__(self, points: Array, first: int, with_gradients: bool = False, look: Look | None = None) -> None:
         self.points = points
         self.first = first  # how many evaluations the run made before this batch
         self.with_gradients = with_gradients
@@ -36,6 +37,10 @@ class Batch(Outcomes):
         self.violations = None
         self.details = {"gradients": np.zeros(points.shape)} if with_gradients else {}
         self.errors: dict[int, str] = {}
+        self.look = look
+        self.cutoffs = None if look is None else look.cutoffs
+        if look is not None and look.cost < 1:
+            self.details = {"cost": np.full((self.waiting, 1), look.cost)}
 
     @property
     def told(self) -> Mask:

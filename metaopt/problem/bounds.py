@@ -7,6 +7,7 @@ import numpy as np
 
 from metaopt.errors import UsageError, shorten
 from metaopt.problem.choices import Choice, NumericChoice
+from metaopt.problem.looks import Fidelity
 from metaopt.problem.permutations import Permutation
 from metaopt.problem.variables import MAX_BOUND, Integer, Real, Variable
 from metaopt.problem.vectors import VariableList, Vector
@@ -135,6 +136,8 @@ def _read_list(bounds: Sequence[Any]) -> VariableList:
     if any(variable.keyed for variable in variables):
         raise UsageError("an array cannot hold a Permutation; name the variables in a dict, or give it alone as bounds")
     for i, variable in enumerate(variables):
+        if isinstance(variable, Fidelity):
+            raise UsageError(f"bounds[{i}] is a Fidelity, which needs variables with names; give them as a dict")
         if variable.when:
             raise UsageError(f"bounds[{i}] has when=, which needs variables with names; give them as a dict")
     # A choice that is listed many times is converted once, so that its columns are translated together.

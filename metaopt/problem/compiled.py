@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from metaopt.errors import UsageError
 from metaopt.problem.constraints import EQUALITY_TOLERANCE, Constraints
 from metaopt.problem.goals import Goals
+from metaopt.problem.looks import yields
 from metaopt.problem.space import Space
 from metaopt.problem.statement import Problem
 from metaopt.toolkit import check_flag
@@ -22,6 +23,11 @@ class CompiledProblem(NamedTuple):
     def maximize(self) -> bool:
         """Whether there is one objective, and it is to be maximised."""
         return self.goals.maximize == (True,)
+
+    @property
+    def yields(self) -> bool:
+        """Whether the objective is known to be a generator."""
+        return yields(self.statement.fun)
 
     @property
     def has_gradient(self) -> bool:

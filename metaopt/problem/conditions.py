@@ -9,6 +9,7 @@ import numpy as np
 
 from metaopt.errors import UsageError, shorten, unknown
 from metaopt.problem.choices import MAX_OPTIONS, Choice
+from metaopt.problem.looks import Fidelity
 from metaopt.problem.variables import Variable
 from metaopt.toolkit.arrays import Array, Indices, Mask
 
@@ -172,6 +173,8 @@ def _describe_cycle(variables: Mapping[str, Variable], acyclic: set[str]) -> str
 
 def _wanted_numbers(name: str, parent: Variable, wanted: Any) -> frozenset[float]:
     """Return the numbers of the parent `name` that meet a condition, which gives one value or several."""
+    if isinstance(parent, Fidelity):
+        raise UsageError(f"{name!r} is a Fidelity, and a point must be the same at all its levels")
     if parent.shape or not parent.integer:
         raise UsageError(f"{name!r} must be a Choice, an Integer or a Real with a step, got {shorten(parent)}")
     is_option = isinstance(parent, Choice) and isinstance(wanted, tuple | np.ndarray) and parent.positions(wanted)

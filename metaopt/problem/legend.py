@@ -15,6 +15,7 @@ from metaopt.problem.space import Space
 from metaopt.toolkit.arrays import Array, Mask
 
 RESERVED = ("evaluation", "value", "violation", "feasible", "error", "seconds")  # headings that every table may have
+LOOK_COLUMNS = ("cost", "stopped", "curve")
 
 
 class Block(NamedTuple):
@@ -91,6 +92,11 @@ class Legend(NamedTuple):
         """Return the heading of each of these outputs in a table."""
         taken = {*RESERVED, *self.headings}
         return {name: f"output[{name}]" if name in taken else name for name in names}
+
+    def look_headings(self, outputs: Iterable[str] = ()) -> dict[str, str]:
+        """Return the heading of each column on cheap looks, in a table that has these outputs too."""
+        taken = {*self.headings, *outputs}
+        return {name: f"look[{name}]" if name in taken else name for name in LOOK_COLUMNS}
 
     @property
     def value_headings(self) -> list[str]:

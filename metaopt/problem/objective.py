@@ -3,14 +3,24 @@
 import contextlib
 import math
 from collections.abc import Callable, Mapping, Sequence
+from types import GeneratorType
 from typing import Any
 
 import numpy as np
 
 from metaopt.errors import UsageError, shorten
 from metaopt.problem.compiled import CompiledProblem
+from metaopt.problem.looks import as_details, follow, last_of, yields
 from metaopt.problem.numbers import ReturnError, as_array, as_value, too_many
-from metaopt.problem.outputs import Outputs, as_column, needed, read_outputs, split_outputs, value_of
+from metaopt.problem.outputs import (
+    MissingOutputError,
+    Outputs,
+    as_column,
+    needed,
+    read_outputs,
+    split_outputs,
+    value_of,
+)
 from metaopt.problem.points import Outcomes
 from metaopt.problem.readings import (
     Reading,
@@ -53,8 +63,11 @@ class Objective:
         self._has_several = self.goals.several
         self._is_open = bool(self.space.is_open.any())
         self._gives_more = bool(self.jac is True or self.residuals or self._output or self.goals.several)
+        self._sign = -1.0 if problem.maximize else 1.0
+        self._yields = yields(self.fun)
+        self._may_have_curve = not (self.jac is True or self.residuals or self._has_several)
         # Whether it takes the rows as they are, and a bare number is all that there is to an outcome.
-        self.plain = self.space.is_array and not (self._gives_more or self._is_open or self.constraints)
+        self.plain = self.space.is_array and not (self._gives_more or self._is_open or self.constraints or self._yields)
         if self.space.conditions:
             for function in (self.fun, self.jac, *(item.fun for item in self.constraints.items)):
                 _check_defaults(function, self.space.variables or {})
@@ -76,10 +89,10 @@ class Objective:
         """Return whether one call evaluates several points. If not, `read` and `collect` are the quickest way."""
         return self.vectorized or (with_gradients and self.value_and_gradient is not None)
 
-    def outcomes(self, rows: Array, with_gradients: bool = False) -> Outcomes:
-        """Evaluate some points, for `Batch.tell`."""
+    def outcomes(self, rows: Array, with_gradients: bool = False, cutoffs: Array | None = None) -> Outcomes:
+        """Evaluate some points, for `Batch.tell`. An objective that yields is closed where it misses the `cutoffs`."""
         if not self.takes_rows(with_gradients):
-            return self.collect([self.read(row, with_gradients) for row in rows])
+            return self.collect([self.read(row, with_gradients, cutoffs) for row in rows])
         if self.plain and not with_gradients:
             return Outcomes(self.plain_values(rows))
         if self.vectorized and self.space.conditions:
@@ -94,15 +107,17 @@ class Objective:
             return Outcomes(np.full(len(rows), np.nan)) if found is None else found
         return self._outcomes_at_once(rows, with_gradients)
 
-    def read(self, row: Array, with_gradients: bool = False) -> Reading:
+    def read(self, row: Array, with_gradients: bool = False, cutoffs: Array | None = None) -> Reading:
         """Evaluate one point, with functions that take one at a time."""
-        if self._is_open:
-            return self._far_out(self._read, row, with_gradients) or _OVERFLOWED
-        return self._read(row, with_gradients)
+        if (self._yields or cutoffs is not None) and self._may_have_curve and not with_gradients:
+            read, how = self._read_curve, cutoffs
+        else:
+            read, how = self._read, with_gradients  # type: ignore[assignment]
+        return (self._far_out(read, row, how) or _OVERFLOWED) if self._is_open else read(row, how)
 
     def collect(self, readings: Sequence[Reading]) -> Outcomes:
         """Return the outcomes in some readings."""
-        figures, outputs, slopes, constrained = zip(*readings, strict=True)
+        figures, outputs, slopes, constrained, steps = zip(*readings, strict=True)
         if len(readings) > 1 and not self._are_alike(readings):
             outcomes = Outcomes(np.empty(len(readings)))
             for row, reading in enumerate(readings):
@@ -119,6 +134,8 @@ class Objective:
                 outcomes.details = {"outputs": as_column(list(outputs)), **outcomes.details}
         if self.constraints.items:
             constrain(outcomes, self.constraints, constrained)
+        if any(steps):
+            outcomes.details = {**outcomes.details, **as_details(steps)}
         return outcomes
 
     def _are_alike(self, readings: Sequence[Reading]) -> bool:
@@ -127,11 +144,11 @@ class Objective:
             return False
         return not self.residuals or len({reading.figures.size for reading in readings}) == 1
 
-    def _far_out(self, evaluate: Callable[[Array, bool], Any], x: Array, with_gradients: bool) -> Any:
+    def _far_out(self, evaluate: Callable[[Array, Any], Any], x: Array, how: Any) -> Any:
         """Evaluate on open ranges. An overflow far from the start is no fault of the objective's, and gives None."""
         try:
             with np.errstate(all="ignore"):
-                return evaluate(x, with_gradients)
+                return evaluate(x, how)
         except OverflowError:
             space = self.space
             start = space.decode(space.box.centre[None]) if space.x0 is None else space.x0
@@ -152,6 +169,19 @@ class Objective:
             return Reading(figures, outputs, slopes)
         has_value = outputs is None or self._has_value(figures)
         return Reading(figures, outputs, slopes, self.constraints.evaluate(row, outputs) if has_value else None)
+
+    def _read_curve(self, row: Array, cutoffs: Array | None) -> Reading:
+        """Evaluate an objective that may yield. Only its last step needs to have all outputs."""
+        returned, steps = self._call(self.fun, row, keeps_steps=True), None
+        if type(returned) is GeneratorType:
+            returned, steps = follow(returned, lambda step: self.goals.figures(step, True)[0][0], self._sign, cutoffs)
+        is_stopped = steps is not None and steps.cost < 1
+        (value,), outputs = self.goals.figures(returned, bare_too=is_stopped)
+        constrained = None
+        if self.constraints.items and (self._output is None or self._has_value(value)):
+            with contextlib.suppress(*[MissingOutputError] if is_stopped else []):
+                constrained = self.constraints.evaluate(row, outputs or ({} if self._output else None))
+        return Reading(value, outputs, None, constrained, steps)
 
     def _has_value(self, figures: Any) -> bool:
         """Return whether a reading's figures make a value other than NaN."""
@@ -180,17 +210,22 @@ class Objective:
             return fit_outcomes(figures, slopes)
         return Outcomes(figures) if slopes is None else Outcomes(figures, None, {"gradients": slopes})
 
-    def _call(self, function: Callable[..., Any], x: Array) -> Any:
-        """Call one of the user's functions on a row, or on several, in the form that it takes."""
+    def _call(self, function: Callable[..., Any], x: Array, keeps_steps: bool = False) -> Any:
+        """Call one of the user's functions on a row, or on several, in the form that it takes.
+
+        A generator gives its last step, unless it `keeps_steps`.
+        """
         space = self.space
         if space.variables is not None:
             named = space.present(x) if x.ndim == 1 else space.only_active(space.columns(x), x[0])
-            return function(*self.args, **named)
-        if not space.is_array:
+            returned = function(*self.args, **named)
+        elif not space.is_array:
             order = space.permutations["x"]
-            return function(order.value(x) if x.ndim == 1 else order.column(x), *self.args)
-        self._copy = copy = x.copy()  # kept as in `plain_values`
-        return function(copy, *self.args)
+            returned = function(order.value(x) if x.ndim == 1 else order.column(x), *self.args)
+        else:
+            self._copy = copy = x.copy()  # kept as in `plain_values`
+            returned = function(copy, *self.args)
+        return last_of(returned) if type(returned) is GeneratorType and not keeps_steps else returned
 
     def _more_than_a_value(self, x: Array, with_gradients: bool) -> tuple[Any, Outputs | None, Array | None]:
         """Return the values or residuals of a row or of several, and any named outputs and slopes."""

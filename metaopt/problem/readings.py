@@ -7,6 +7,7 @@ import numpy as np
 
 from metaopt.errors import shorten
 from metaopt.problem.constraints import Constraints, Measured
+from metaopt.problem.looks import Steps
 from metaopt.problem.numbers import ReturnError, as_array, as_value, too_many
 from metaopt.problem.outputs import Outputs
 from metaopt.problem.points import Outcomes
@@ -20,6 +21,7 @@ class Reading(NamedTuple):
     outputs: Outputs | None = None
     slopes: Array | None = None  # the gradient, or the Jacobian of the residuals
     constrained: list[Array] | None = None  # as `Constraints.evaluate` gives
+    steps: Steps | None = None  # of an objective that yields
 
 
 def measure_row(constraints: Constraints, row: Array, outcomes: Outcomes, at: int) -> Measured:

@@ -19,6 +19,7 @@ from metaopt.problem.box import Box
 from metaopt.problem.branches import Branches
 from metaopt.problem.combinations import Combinations
 from metaopt.problem.conditions import Conditions, IncompleteError, read_conditions, unconditional
+from metaopt.problem.looks import Fidelity
 from metaopt.problem.permutations import Permutation
 from metaopt.problem.variables import MAX_BOUND, Variable
 from metaopt.toolkit.arrays import Array, Mask
@@ -46,6 +47,8 @@ class Space:
         starts = _points_in_x0(x0, bounds)
         self._set_variables(read_bounds(bounds, integrality, starts[0] if starts else None))
         self._set_columns()
+        self.fidelity = self._find_fidelity()  # its column, and the variable
+        self.coarse_levels = 0 if self.fidelity is None else self.fidelity[1].high
         self.conditions = read_conditions(self.variables or {}, [at for _, at in self._layout])
 
         self.starts = self._start_rows(starts, x0)
@@ -93,6 +96,12 @@ class Space:
         self._discrete = self.integer | self.keyed
         self.is_open = np.isinf(self.low) | np.isinf(self.high)
         self.steps = [variable.steps for variable, _ in self._layout if variable.steps]
+
+    def _find_fidelity(self) -> tuple[int, Fidelity] | None:
+        found = [(at, one) for one, at in self._layout if isinstance(one, Fidelity) and isinstance(at, int)]
+        if len(found) > 1:
+            raise UsageError("a space may have one Fidelity; let its levels be tuples of all that changes with them")
+        return found[0] if found else None
 
     def _start_rows(self, starts: list[Any], x0: Any) -> Array:
         """Return the rows of the points in `x0`, which must lie within the bounds."""
@@ -209,6 +218,9 @@ class Space:
 
     def row(self, point: Any, label: str) -> Array:
         """Return the row of a point as the user knows it: the inverse of `present`. Errors call the point `label`."""
+        if self.fidelity is not None and isinstance(point, Mapping):  # it may be left out, for the true level
+            column, fidelity = self.fidelity
+            point = {self.key(column): fidelity.options[-1], **point}
         if self.conditions is not None:
             return self._conditional_row(point, label)
         row = np.empty(self.dim)
@@ -254,6 +266,8 @@ class Space:
         invalid = ~self.is_within(row)
         if invalid.any():
             i = invalid.argmax()
+            if self.fidelity is not None and i == self.fidelity[0]:
+                raise UsageError(f"{label}[{self.key(i)!r}] must be the true level, {self.fidelity[1].options[-1]!r}")
             kind = "a whole number " if self.whole[i] else ""
             ends = f"[{self.low[i]}, {self.high[i]}]"
             raise UsageError(f"{label}[{self.key(i)!r}] must be {kind}in its bounds {ends}, got {row[i]}")
@@ -263,6 +277,8 @@ class Space:
         """Return for each number of a row whether it lies within its bounds, and is whole if it must be."""
         inside = (row >= np.maximum(self.low, -MAX_BOUND)) & (row <= np.minimum(self.high, MAX_BOUND))
         is_valid: Mask = inside & ~(self.whole & (row != np.rint(row)))
+        if self.fidelity is not None:
+            is_valid[self.fidelity[0]] = row[self.fidelity[0]] == self.coarse_levels
         return is_valid
 
     def key(self, column: Any) -> int | str:

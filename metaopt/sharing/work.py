@@ -44,7 +44,7 @@ class Worker:
 
 def _part_of(batch: Batch, rows: list[int], deliver: Deliver) -> Batch:
     """Return a batch of the same points in which only these rows wait, and which delivers their outcomes."""
-    part = Batch(batch.points, batch.first, batch.with_gradients)
+    part = Batch(batch.points, batch.first, batch.with_gradients, batch.look)
     part.wait_only_for(rows)
     part.after_outputs = batch.after_outputs or "outputs" in batch.details
     delivered = part.told.copy()

@@ -8,6 +8,7 @@ from sklearn.model_selection import RandomizedSearchCV
 
 from metaopt.optimizer import Optimizer
 from metaopt.sklearn.parameters import ParameterSpace, Setting, identity
+from metaopt.sklearn.resources import LEVEL, Resource, with_halving
 from metaopt.sklearn.trials import Trials
 from metaopt.strategy.algebra import Strategy
 
@@ -19,6 +20,9 @@ class SearchCV(RandomizedSearchCV):  # type: ignore[misc]
         or distribution; or a list of such dicts.
     n_iter: how many distinct settings to try; all of them, if there are fewer.
     strategy: a spec. Each of its batches is fitted in parallel, and `n_jobs` never changes the search.
+    resource: "n_samples", or a parameter such as "max_iter". Settings are then first tried with less of it, by
+        `halving`, and `n_iter` counts whole evaluations. The results gain the column `n_resources`.
+    max_resources: how much of a parameter is whole; by default the estimator's own value.
     random_state: seeds the search. With None a seed is drawn, and kept as `seed_`.
 
     The other arguments, and the attributes after `fit`, are those of `RandomizedSearchCV`. Of several
@@ -32,6 +36,8 @@ class SearchCV(RandomizedSearchCV):  # type: ignore[misc]
         *,
         n_iter: int = 50,
         strategy: str | Strategy = "bayes(batch=2)",
+        resource: str | None = None,
+        max_resources: int | None = None,
         scoring: Any = None,
         n_jobs: int | None = None,
         refit: bool | str | Callable[[dict[str, Any]], int] = True,
@@ -43,6 +49,8 @@ class SearchCV(RandomizedSearchCV):  # type: ignore[misc]
         return_train_score: bool = False,
     ) -> None:
         self.strategy = strategy
+        self.resource = resource
+        self.max_resources = max_resources
         super().__init__(
             estimator,
             param_distributions,
@@ -65,17 +73,25 @@ class SearchCV(RandomizedSearchCV):  # type: ignore[misc]
         seed = self.random_state
         if isinstance(seed, np.random.RandomState):
             seed = seed.randint(2**31 - 1)
-        search = Optimizer(space.variables, self.strategy, maximize=True, max_evals=budget, seed=seed, noisy=False)
+        resource = None if self.resource is None else Resource(self, space)
+        options: dict[str, Any] = {"maximize": True, "seed": seed, "noisy": False}
+        if resource is None:
+            search = Optimizer(space.variables, self.strategy, max_evals=budget, **options)
+        else:
+            variables = space.variables | {LEVEL: resource.fidelity}
+            search = Optimizer(variables, with_halving(self.strategy), max_cost=budget, **options)
         self.seed_ = search.result.seed
         context = callback_ctx.subcontext("search", max_subtasks=None) if callback_ctx else None
         if context:
             context.call_on_fit_task_begin(estimator=self)
-        trials = Trials(self, evaluate_candidates, context)
+        trials = Trials(self, evaluate_candidates, context, resource)
 
         while not search.done:
-            asked = [space.setting_at(point) for point in search.ask()]
-            trials.fit(asked)
-            search.tell([trials.score(setting) for setting in asked])
+            points = search.ask()
+            asked = [space.setting_at(point) for point in points]
+            share = points[0].get(LEVEL, 1.0)  # which is the same in all of a batch
+            trials.fit(asked, share)
+            search.tell([trials.score(setting, share) for setting in asked])
 
         # What the strategy left of the budget, or spent on repeats, goes to random settings.
         trials.fit(_untried_settings(space, trials, budget, np.random.default_rng(self.seed_)))
@@ -88,8 +104,8 @@ def _untried_settings(space: ParameterSpace, trials: Trials, budget: int, rng: n
     """Return random settings that are new, enough to bring the trials up to `budget` if there are so many."""
     untried: dict[Hashable, Setting] = {}
     for setting in space.random_settings(rng, budget):
-        if len(trials.settings) + len(untried) == budget:
+        if trials.cost + len(untried) + 1 > budget + 1e-9:
             break
-        if identity(setting) not in trials.settings:
+        if not trials.has_tried(setting):
             untried[identity(setting)] = setting
     return list(untried.values())

@@ -10,6 +10,7 @@ import numpy as np
 
 from metaopt.errors import UsageError, shorten
 from metaopt.problem.choices import Choice, check_options
+from metaopt.problem.looks import Fidelity
 from metaopt.problem.space import Space
 from metaopt.problem.variables import Integer, Real, Variable
 from metaopt.toolkit.annotations import signature_of
@@ -44,6 +45,11 @@ class ParameterSpace:
                 key = f"{number}.{name}"
                 self.variables[key] = attrs.evolve(variable, when=when)  # type: ignore[misc]
                 self._parameters[key] = name, convert
+
+    @property
+    def names(self) -> set[str]:
+        """The parameters that are searched."""
+        return {name for name, _ in self._parameters.values()}
 
     def setting_at(self, point: Mapping[str, Any]) -> Setting:
         """The setting that values of the `variables` stand for."""
@@ -81,6 +87,10 @@ def _parameter(name: str, value: Any, draws: int) -> Parameter:
     """Return how to search one entry of `param_distributions`. A distribution without quantiles gives `draws` draws."""
     if isinstance(value, Variable) and value.when:
         raise UsageError(f"{name} has when=, which SearchCV does not take; give a list of dicts, one for each case")
+    if type(value).__module__.startswith("optuna."):
+        value = _from_optuna(value)
+    if isinstance(value, Fidelity):
+        raise UsageError(f"{name} is a Fidelity; leave it out, and give SearchCV resource={name!r} and max_resources=")
     if hasattr(value, "ppf"):
         return _distribution(value)
     if hasattr(value, "rvs"):
@@ -98,6 +108,14 @@ def _parameter(name: str, value: Any, draws: int) -> Parameter:
     if isinstance(value, tuple) and _are_ends(value):
         raise UsageError(f"{name}: {value} may be a range or two options; write Real{value}, Integer or {list(value)}")
     return _choice(name, value)
+
+
+def _from_optuna(distribution: Any) -> Variable:
+    """Return the variable for one of Optuna's distributions."""
+    if hasattr(distribution, "choices"):
+        return Choice(distribution.choices, ordered=False)
+    kind = Integer if type(distribution).__name__.startswith("Int") else Real
+    return kind(distribution.low, distribution.high, log=distribution.log, step=distribution.step)
 
 
 def _choice(name: str, value: Any) -> Parameter:

@@ -12,42 +12,63 @@ from sklearn.exceptions import FitFailedWarning
 
 from metaopt.errors import UsageError
 from metaopt.sklearn.parameters import Setting, identity
+from metaopt.sklearn.resources import Resource
 
 # scikit-learn tells of failed fits only in words: in a warning or, if a whole batch failed, in a ValueError.
 _FAILURE = re.compile(r"(\d+) fits failed with the following error:\n(.*?)(?=\n-{80}|\Z)", re.DOTALL)
+
+Key = tuple[Hashable, float]  # a setting's identity, and the share of the resource that it had
 
 
 class Trials:
     """Cross-validates batches of settings on the same folds. Unlike `evaluate`, it outlives a batch that fails."""
 
-    def __init__(self, search: Any, evaluate: Callable[..., dict[str, Any]], context: Any) -> None:
-        self.settings: dict[Hashable, Setting] = {}
+    def __init__(
+        self, search: Any, evaluate: Callable[..., dict[str, Any]], context: Any, resource: Resource | None
+    ) -> None:
+        self.settings: dict[Key, Setting] = {}
+        self._resource = resource
         self._search = search
         self._evaluate = evaluate
         self._context = context  # of scikit-learn's callbacks, or None
         self._cv = _SameFolds(search.cv) if hasattr(search.cv, "split") else None
         self._results: dict[str, Any] = {}  # the last that `evaluate` returned, which becomes `cv_results_`
-        self._rows: dict[Hashable, int] = {}  # in those results, which lack the batches that failed
+        self._rows: dict[Key, int] = {}  # in those results, which lack the batches that failed
         self._failures: Counter[str] = Counter()
 
-    def fit(self, settings: list[Setting]) -> None:
-        """Cross-validate those of `settings` that are new."""
-        by_identity = {identity(setting): setting for setting in settings}
-        new = {key: setting for key, setting in by_identity.items() if key not in self.settings}
+    @property
+    def cost(self) -> float:
+        """What has been spent, in whole evaluations."""
+        return sum(share for _, share in self.settings)
+
+    def has_tried(self, setting: Setting) -> bool:
+        return (identity(setting), 1.0) in self.settings
+
+    def fit(self, settings: list[Setting], share: float = 1.0) -> None:
+        """Cross-validate those of `settings` that are new, with this share of the resource."""
+        by_key = {(identity(setting), share): setting for setting in settings}
+        new = {key: setting for key, setting in by_key.items() if key not in self.settings}
         if not new:
             return
+        cv = self._cv
+        if self._resource is not None:
+            new = {key: self._resource.setting(setting, share) for key, setting in new.items()}
+            cv = self._resource.splitter(cv, share)
         self.settings |= new
         if self._context:
             task = self._context.subcontext("batch", max_subtasks=None, sequential_subtasks=False)
             task.call_on_fit_task_begin(estimator=self._search)
-            self._cross_validate(new, callback_ctx=task)
+            self._cross_validate(new, cv=cv, callback_ctx=task)
             task.call_on_fit_task_end(estimator=self._search)
         else:
-            self._cross_validate(new)
+            self._cross_validate(new, cv=cv)
 
-    def score(self, setting: Setting) -> float:
+    def score(self, setting: Setting, share: float = 1.0) -> float:
         """Return a tried setting's mean test score, by the metric that the search follows."""
-        if identity(setting) not in self._rows:
+        return self._score_of((identity(setting), share))
+
+    def _score_of(self, key: Key) -> float:
+        if key not in self._rows:
             return float(self._search.error_score)
         metrics = [name.removeprefix("mean_test_") for name in self._results if name.startswith("mean_test_")]
         refit = self._search.refit
@@ -55,7 +76,7 @@ class Trials:
             raise UsageError(f"refit must be False, a function or one of the metrics {metrics}, got {refit!r}")
         metric = refit if refit in metrics else metrics[0]
         means = self._results[f"mean_test_{metric}"]
-        return float(means[self._rows[identity(setting)]])
+        return float(means[self._rows[key]])
 
     def finish(self) -> None:
         """Report all failures at once, and complete the results."""
@@ -66,21 +87,23 @@ class Trials:
             raise ValueError(f"All the {self._failures.total()} fits failed.{details}")
         if len(self._rows) < len(self.settings):
             self._add_failed_rows()
+        if self._resource is not None:
+            self._resource.complete(self._results, np.array([share for _, share in self.settings]))
         if self._failures:
             splits = {name.split("_")[0] for name in self._results if name.startswith("split")}
             fits = len(self.settings) * len(splits)
             counted = f"{self._failures.total()} fits failed out of a total of {fits}"
             warnings.warn(f"{counted}, and score {self._search.error_score}.{details}", FitFailedWarning, stacklevel=2)
-        elif not np.isfinite(list(map(self.score, self.settings.values()))).all():
+        elif not np.isfinite(list(map(self._score_of, self.settings))).all():
             warnings.warn("One or more of the test scores are non-finite", stacklevel=2)
 
-    def _cross_validate(self, new: dict[Hashable, Setting], **options: Any) -> None:
+    def _cross_validate(self, new: dict[Key, Setting], **options: Any) -> None:
         """Evaluate a batch, and count its failed fits instead of passing on their warning or error."""
         try:
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", FitFailedWarning)
                 warnings.filterwarnings("ignore", "One or more of the .* scores are non-finite")
-                self._results = self._evaluate(list(new.values()), cv=self._cv, **options)
+                self._results = self._evaluate(list(new.values()), **options)
             self._rows |= {key: row for row, key in enumerate(new, len(self._rows))}
         except ValueError as error:
             if self._search.error_score == "raise" or not self._count_failures(str(error)):

@@ -40,6 +40,8 @@ class Brief(NamedTuple):
     earlier: int = 0  # how many evaluated points a warm start brings
     has_x0: bool = False
     may_stop_early: bool = False  # no budget or target is stated, and no other strategy waits for its turn
+    has_looks: bool = False  # the objective yields or has coarse levels, or may, as `max_cost` is stated
+    levels: int = 0  # how many coarse ones its `Fidelity` has
     by_hand: bool = False  # the strategy begins anew for each `parallel` points, from the `earlier` ones
     pending: int = 0  # how many points wait for their outcomes then
 

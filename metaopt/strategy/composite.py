@@ -63,6 +63,8 @@ class Course:
     has_linear: bool  # some constraints are linear in these coordinates
     size: float  # how many points the run's space has
     ranking: Ranking  # to compare the legs' best points by
+    yields: bool = False  # the objective is known to be a generator
+    has_levels: bool = False  # the space has a `Fidelity` with coarse levels
     progress: float = 0.0  # through the composite's own budget
     remaining: float = math.inf  # evaluations left in that budget
     noisy: bool = False  # the user has said so, or it has been found

@@ -22,6 +22,7 @@ class Status(abc.ABC):
         self.sign = -1.0 if maximize else 1.0
         self.nfev = 0
         self.njev = 0
+        self.discount = 0.0  # by how much cheap looks have cost less than whole evaluations
         self.nit = 0
         self.nfailed = 0
         self.first_error: str | None = None
@@ -51,6 +52,11 @@ class Status(abc.ABC):
     @abc.abstractmethod
     def front(self) -> Points | None:
         """With several objectives, the feasible points that no other dominates, once there are any."""
+
+    @property
+    def cost(self) -> float:
+        """What has been spent, in whole evaluations."""
+        return round(self.nfev + self.njev - self.discount, 9)
 
     @property
     def feasible(self) -> bool:

@@ -14,7 +14,7 @@ from metaopt.study.running.hangs import Killed
 from metaopt.study.running.plan import Key, Plan, make_plan
 from metaopt.study.running.record import PROCESS_DIED, RunRecord
 from metaopt.study.running.runner import StudyRunner
-from metaopt.toolkit import check_flag
+from metaopt.toolkit import check_flag, check_integer
 from metaopt.toolkit.terminal import progress_bar
 
 
@@ -27,6 +27,7 @@ def compare(
     seed: int = 0,
     max_evals: int | None = None,
     max_iters: int | None = None,
+    max_cost: int | None = None,
     target: float | None = None,
     baseline: bool = True,
     against: str | None = None,
@@ -48,6 +49,7 @@ def compare(
     dim: the number of variables of each problem that takes one and does not state its own; or several.
     runs, seed: each strategy runs once on each problem with each of `runs` seeds from `seed` on.
     max_evals, max_iters: a run's budget. Without either, the problem's own, or 2,000 evaluations a variable.
+    max_cost: another name for `max_evals`, which in a study counts a cheap look as its share of an evaluation.
     target: the error at which a run is a success, by default 1e-8; or the value, if no optimum is known.
     baseline: add `random` to the strategies.
     against: the name of a control. Only it is tested against each other strategy, in place of all pairs.
@@ -66,6 +68,9 @@ def compare(
     check_flag("report", report)
     check_flag("retry_failed", retry_failed)
     check_flag("same_objective", same_objective)
+    if max_cost is not None and max_evals is not None:
+        raise UsageError("in a study max_evals counts whole evaluations, as max_cost does; give one of them")
+    max_evals = max_evals if max_cost is None else check_integer("max_cost", max_cost, at_least=1)
     runner = StudyRunner(workers, isolate, check_timeout(timeout))
     plan = make_plan(
         strategies,

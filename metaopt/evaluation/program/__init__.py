@@ -4,22 +4,24 @@ import contextlib
 import math
 import os
 import shutil
+import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from metaopt.errors import UsageError, shorten
 from metaopt.evaluation.choose import check_timeout
-from metaopt.evaluation.failures import EvaluationError
+from metaopt.evaluation.failures import EvaluationError, EvaluationTimeoutError
 from metaopt.evaluation.program.commandline import CommandLine
 from metaopt.evaluation.program.folders import CopiedFolder, FreshFolder, SharedPaths, UserFolder
 from metaopt.evaluation.program.lastline import read_line
 from metaopt.evaluation.program.output import Capture, is_full
 from metaopt.evaluation.program.placeholders import Placeholders
-from metaopt.evaluation.program.process import run_process
+from metaopt.evaluation.program.process import started
 from metaopt.evaluation.program.templates import Templates
+from metaopt.problem.looks import last_of
 from metaopt.problem.outputs import MissingOutputError, needed, read_outputs, value_of
 from metaopt.problem.variables import Variable
 
@@ -73,22 +75,36 @@ class Program:
         # Python would put a cache beside a module that it imports, which looks like a change.
         self.extra_environment = {"PYTHONDONTWRITEBYTECODE": "1"} if concurrent else {}
 
-    def __call__(self, /, **values: Any) -> float | dict[str, Any]:
+    def __call__(self, /, **values: Any) -> Any:
         """Run the program for one point, and return the number or the outputs that it printed."""
-        out = Capture()
+        return last_of(self._run(values, Capture()))
+
+    def _wait(self, process: "subprocess.Popen[bytes]", out: Capture) -> Iterator[Any]:
+        """Wait for the program's end, and yield what is to be known of it before that."""
+        try:
+            process.wait(self.timeout)
+        except subprocess.TimeoutExpired as expired:
+            raise EvaluationTimeoutError(expired.timeout) from None
+        yield from ()
+
+    def _run(self, values: dict[str, Any], out: Capture) -> Generator[Any, None, None]:
+        """Run the program, and last of all yield what its last line says."""
         err = Capture()
         with self.folders.enter(self.command.fill(values), values) as (words, folder):
             try:
-                with out, err:
-                    status = run_process(
+                with (
+                    out,
+                    err,
+                    started(
                         words,
                         folder=folder,
                         extra_environment=self.extra_environment,
                         stdout=out.write_end,
                         stderr=err.write_end,
-                        timeout=self.timeout,
-                    )
-                printed = self._read(status, folder, out, err)
+                    ) as process,
+                ):
+                    yield from self._wait(process, out)
+                printed = self._read(process.returncode, folder, out, err)
                 value = self._objective_in(printed)  # here, while the folder is still there to keep
             except (EvaluationError, MissingOutputError) as error:
                 if self.keep_failed is not None:
@@ -96,7 +112,7 @@ class Program:
                 raise
             if self.keep_failed is not None and isinstance(value, float) and math.isnan(value):
                 self._keep(self.keep_failed, folder, out, err)
-            return printed
+        yield printed
 
     def _read(self, status: int, folder: Path, out: Capture, err: Capture) -> float | dict[str, Any]:
         """Return what the last line says, or raise an `EvaluationError` that tells what went wrong."""

@@ -6,6 +6,7 @@ import os
 import secrets
 import tempfile
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
@@ -21,7 +22,9 @@ class Capture:
     Afterwards `content` is the end of what was written. A process that keeps the pipe open does not hold that up.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, on_chunk: Callable[[bytes], None] | None = None) -> None:
+        """`on_chunk` gets the bytes as they come, in that thread."""
+        self._on_chunk = on_chunk
         self.content = bytearray()
         self._dropped = 0  # bytes before `content`
         self._end_mark = secrets.token_bytes(16)
@@ -54,6 +57,8 @@ class Capture:
         with open(self._read_end, "rb", buffering=0) as pipe:
             while chunk := pipe.read(_CHUNK):
                 self._keep_blocking()
+                if self._on_chunk is not None:
+                    self._on_chunk(chunk.partition(self._end_mark)[0])
                 unsearched = max(len(self.content) - len(self._end_mark), 0)
                 self.content += chunk
                 end = self.content.find(self._end_mark, unsearched)

@@ -12,7 +12,6 @@ from pathlib import Path
 import psutil
 
 from metaopt.errors import UsageError
-from metaopt.evaluation.failures import EvaluationTimeoutError
 from metaopt.evaluation.workers.lifecycle import descendants, kill_all
 
 _MARK_VARIABLE = "METAOPT_EVALUATION"  # all that one run starts inherit its value
@@ -20,16 +19,16 @@ _ENVIRONMENT_READS = 50
 _ACTIVE = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
 
 
-def run_process(
+@contextlib.contextmanager
+def started(
     words: list[str],
     *,
     folder: Path,
     extra_environment: Mapping[str, str],
     stdout: int,
     stderr: int,
-    timeout: float | None,
-) -> int:
-    """Run a command in `folder` and return its exit status. Nothing that it started outlives the call.
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """Start a command in `folder`, and yield its process. Nothing that it starts outlives the `with` block.
 
     `stdout` and `stderr` are file descriptors.
     """
@@ -48,9 +47,7 @@ def run_process(
     except OSError as error:
         raise UsageError(f"cannot run {words[0]!r}: {error.strerror}") from None
     try:
-        return process.wait(timeout)
-    except subprocess.TimeoutExpired as expired:
-        raise EvaluationTimeoutError(expired.timeout) from None
+        yield process
     finally:
         _kill_tree(process)
         kill_all(_detached(mark, earlier_pids))

@@ -186,7 +186,7 @@ class Noise:
             self._answer = RacedAnswer(status, problem, lambda: self.spreads)
         status.noisy = True
         status.measurement = self._answer
-        status.set_budget(status.budget)
+        status.set_budget(status.stated)
 
 
 def _is_rounded(key: bytes) -> bool:

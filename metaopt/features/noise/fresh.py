@@ -61,7 +61,7 @@ class NoisyAnswer(Measurement, abc.ABC):
             return
         self._rounds = []
         self._recent.extend(np.where(points.violations > 0, math.inf, points.values)[-_RECENT:].tolist())
-        self._status.set_budget(self._status.budget)  # without a limit on evaluations, the reserve grows with the run
+        self._status.set_budget(self._status.stated)  # without a limit on evaluations, the reserve grows with the run
 
     def recommend(self, rows: Sequence[Array]) -> None:
         self._recommended.extendleft(rows)

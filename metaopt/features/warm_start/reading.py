@@ -21,6 +21,7 @@ from metaopt.problem.choices import Choice
 from metaopt.problem.compiled import CompiledProblem
 from metaopt.problem.conditions import unconditional
 from metaopt.problem.legend import Legend
+from metaopt.problem.looks import are_whole
 from metaopt.problem.points import Details, Outcomes
 from metaopt.problem.space import Space, listed_points
 from metaopt.problem.told import read_inequalities, read_values
@@ -153,6 +154,7 @@ def _from_run(table: EvaluationTable, space: Space, is_partial: bool = False) ->
         if batch is not None:
             whole.add(batch, batch.points, Outcomes(batch.values, batch.violations, _affordable(batch.details, count)))
     _, rows, outcomes, _ = whole.joined()
+    rows, outcomes = rows[are_whole(outcomes)], outcomes[are_whole(outcomes)]
     had_constraints = table.limits not in ([], digest([]))
     return Source(_points_in(rows, table.legend, space), outcomes, had_constraints, is_partial=is_partial)
 

@@ -41,7 +41,9 @@ def rows_within(points: list[Any], space: Space) -> tuple[dict[int, Array], Coun
             left_out["with a value that its variable does not take"] += 1
         else:
             inside = np.clip(row, space.low, space.high)
-            if not np.isclose(row, inside, rtol=_ROUNDING, atol=0).all() or not space.is_within(inside).all():
+            if space.fidelity is not None and row[space.fidelity[0]] < space.coarse_levels:
+                left_out["at a coarse level"] += 1
+            elif not np.isclose(row, inside, rtol=_ROUNDING, atol=0).all() or not space.is_within(inside).all():
                 is_fraction = (space.whole & (row != np.rint(row))).any()
                 left_out["with a fraction for a whole number" if is_fraction else "outside the bounds"] += 1
             else:

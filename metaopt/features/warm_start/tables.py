@@ -38,12 +38,21 @@ def read_table(frame: Any, problem: CompiledProblem, who: str) -> Table:
     """Return the points of a DataFrame, and what it says of them. Errors call it `who`."""
     legend = Legend.of(problem.space, problem.goals)
     frame = tidied(frame, problem)
+    frame = _without_stopped(frame)
     points = read_points(frame, problem, who)
     others = frame.drop(columns=legend.headings)
     is_ours = "violation" in others and "error" in others
     outputs = others.drop(columns=[name for name in RESERVED if name in others]) if is_ours else others
     outputs = outputs.rename(columns=lambda heading: re.sub(r"^output\[(.*)]$", r"\1", str(heading)))
     return Table(points, _values(frame, outputs, legend, problem, who), _violations(others, outputs, problem, who))
+
+
+def _without_stopped(frame: Any) -> Any:
+    """Return a run's table without the rows of curves that were stopped, and without its columns on them."""
+    stopped, curve = (f"look[{name}]" if f"look[{name}]" in frame else name for name in ("stopped", "curve"))
+    if stopped not in frame or curve not in frame:
+        return frame
+    return frame[frame[stopped].astype(str).str.casefold() != "true"].drop(columns=[stopped, curve])
 
 
 def tidied(frame: Any, problem: CompiledProblem) -> Any:

@@ -86,7 +86,7 @@ class Pulse:
         self._begin_step(_EVALUATION if batch.with_gradients in self._kinds_evaluated else _START)
         fun, read = objective.fun, objective.read
         is_called_here = getattr(fun, "isolate", None) is not True
-        if objective.plain and is_called_here and not batch.with_gradients:
+        if objective.plain and is_called_here and not batch.with_gradients and batch.cutoffs is None:
             objective.fun = functools.partial(self._call, fun)  # a listener would cost many times as much
         elif is_called_here and not objective.takes_rows(batch.with_gradients):
             vars(objective)["read"] = functools.partial(self._call, read)  # a listener hears late of quick ones

@@ -8,10 +8,12 @@ from typing import Any
 import attrs
 
 from metaopt.api import solve
+from metaopt.engine.curve import Improvement
 from metaopt.errors import UsageError
 from metaopt.evaluation.failures import describe
 from metaopt.hookspecs import hookimpl
 from metaopt.journal.recheck import Probe, Probes
+from metaopt.problem.looks import has_looks
 from metaopt.problem.points import Points
 from metaopt.problem.statement import Problem
 from metaopt.result import Result, plain
@@ -95,6 +97,23 @@ class IterationRecorder:
                 self.steps.append((status.nit, status.fun))
 
 
+class CostRecorder:
+    """A plugin that notes each better value with the cost so far, rounded up to whole evaluations."""
+
+    def __init__(self) -> None:
+        self._steps: dict[int, float] = {}
+        self._best = math.nan
+
+    @hookimpl
+    def on_evaluated(self, status: Status) -> None:
+        if status.feasible and status.fun != self._best:
+            self._best = self._steps[math.ceil(status.cost)] = status.fun
+
+    @property
+    def history(self) -> list[Improvement]:
+        return list(map(Improvement._make, self._steps.items()))
+
+
 @attrs.frozen(kw_only=True)
 class PlannedRun:
     """All that a worker needs for one run. Calling it does the run."""
@@ -142,11 +161,16 @@ class PlannedRun:
             recorders.append(front_recorder)
         elif self.max_iters:
             recorders.append(iteration_recorder)
+        cost_recorder = CostRecorder()
+        goes_by_cost = has_looks(problem.fun, problem.bounds) or "halving(" in self.strategy.spec
+        if goes_by_cost:
+            recorders.append(cost_recorder)
         result = solve(
             problem,
             self.strategy,
             seed=self.seed,
-            max_evals=self.max_evals,
+            max_evals=None if goes_by_cost else self.max_evals,
+            max_cost=self.max_evals if goes_by_cost else None,
             max_iters=self.max_iters,
             noisy=bool(problem.noisy),  # or one strategy's mean would be held against another's luck
             plugins=[*recorders, *plugins],
@@ -165,11 +189,11 @@ class PlannedRun:
             record,
             fun=math.nan if goals.several and not result.success else fun,
             fronts=front_recorder.ending_with(result, goals.signs) if goals.several else [],
-            nfev=result.nfev,
+            nfev=math.ceil(result.cost) - result.njev,
             njev=result.njev,
             nit=result.nit,
             seconds=result.seconds,
-            history=result.history,
+            history=cost_recorder.history if result.cost < result.nfev else result.history,
             probes=probe_recorder.pick(),
             iterations=[*iteration_recorder.steps, (result.nit, fun)] if self.max_iters and result.success else [],
         )

@@ -27,6 +27,7 @@ class Auto(Strategy):
     then changes to another composition. With `parallel` above 1 it fills the workers with larger batches, and with
     other searches on `islands`. The result's `strategy` shows what it chose.
     With no stated budget it stops once its restarts agree. For `suggest` it is `bayes`, or `ga` in many variables.
+    An objective that yields, or has a `Fidelity`, gets `halving`.
     Permutations go to `anneal`, which learns its moves, with descents in between for real variables beside them.
     With more evaluations, several objectives get descents to weighted goals, and then a growing population.
     """
@@ -36,6 +37,11 @@ class Auto(Strategy):
         plan = Plan(brief, int(min(evals, brief.size)))
         if brief.by_hand:
             return by_hand(plan).resolve(brief)
+        if brief.has_looks and not brief.is_child:
+            from metaopt_plugins.auto.looks import with_looks
+
+            if (looking := with_looks(brief, self)) is not None:
+                return looking.resolve(brief)
         if brief.objectives > 1:
             return _for_front(plan, evals).resolve(brief)
         if brief.keys:

@@ -1,0 +1,205 @@
+"""Objectives that yield, `max_cost` and `halving`."""
+
+import contextlib
+import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import metaopt
+from metaopt import Choice, Real, UsageError
+from metaopt.features.looks.curves import Curves
+
+SPACE = {"a": (0, 1), "b": (0, 1)}
+STEPS = 10
+
+
+def end(a, b):
+    return (a - 0.2) ** 2 + abs(b - 0.7)
+
+
+def train(a, b):
+    for step in range(1, STEPS + 1):
+        yield end(a, b) + 1 / step - 1 / STEPS
+
+
+@pytest.mark.parametrize("strategy", ["auto", "halving(de)", "halving(bayes)", "halving(pso)", "halving(auto)"])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_only_a_whole_curve_is_the_answer_and_the_cost_is_what_was_run(strategy, sign):
+    runs = []
+
+    def counted(a, b):
+        runs.append([0, False])
+        try:
+            for value in train(a, b):
+                runs[-1][0] += 1
+                yield sign * value
+        finally:
+            runs[-1][1] = True
+
+    result = (metaopt.minimize if sign > 0 else metaopt.maximize)(counted, SPACE, strategy, max_cost=8, seed=0)
+    steps, closed = np.transpose(runs)
+    table = result.evaluations
+    assert closed.all()
+    assert 7 < result.cost == pytest.approx(steps.sum() / STEPS) == table.cost.sum()
+    assert result.cost <= 8 < result.nfev == len(steps)
+    assert table.curve.map(len).tolist() == steps.tolist()
+    assert table.stopped.tolist() == (steps < STEPS).tolist()
+    assert result.fun == pytest.approx(sign * end(**result.x))
+    assert sign * result.fun == (sign * table.value[~table.stopped]).min()
+    assert (result.nfailed, result.stop) == (0, "max_cost")
+
+
+def test_stopped_curves_teach_the_search():
+    def median(strategy):
+        return np.median([metaopt.minimize(train, SPACE, strategy, max_cost=10, seed=seed).fun for seed in range(5)])
+
+    assert median("halving(bayes)") < median("halving(random)") / 2 < median("random") / 2
+
+
+def test_cutoffs_and_estimates_by_hand():
+    curves = Curves(slack=0.5)
+    curves.learn(np.array([4.0, 3.5, 3.0, 3.0]), is_whole=True)
+    curves.learn(np.array([8.0, 5.0, 1.0, 2.0]), is_whole=True)
+    assert curves.cutoffs.tolist() == [8 + 0.5 * 4, 5 + 0.5 * 1.5, 2]
+    assert curves.estimate(np.array([9.0, 7.0])) == 2 + (7 - 5)
+
+
+def test_curves_that_cross_late_are_left_to_run():
+    def crossing(a, b):
+        for step in range(1, STEPS + 1):
+            yield end(a, b) + 3 * np.exp(-end(a, b)) * (1 - (step / STEPS) ** 3)
+
+    result = metaopt.minimize(crossing, SPACE, max_cost=40, seed=0)
+    assert result.fun < 0.01
+    assert not result.evaluations.stopped.tail(25).any()
+
+
+@pytest.mark.parametrize("strategy", ["de", "auto"])
+def test_without_steps_a_cost_is_a_count(strategy):
+    result = metaopt.minimize(end, SPACE, strategy, max_cost=30.5, seed=0)
+    assert (result.nfev, result.cost, "cost" in result.evaluations) == (30, 30, False)
+    assert strategy == "de" or result.fun < 0.01
+
+
+def test_other_strategies_and_problems_take_the_last_value():
+    assert metaopt.minimize(train, SPACE, "de", max_evals=9, seed=0).evaluations.curve.map(len).tolist() == [STEPS] * 9
+    hidden = metaopt.minimize(lambda x: train(*x), [(0, 1)] * 2, "de", max_evals=9)
+    assert hidden.fun == pytest.approx(end(*hidden.x))
+    assert metaopt.minimize(lambda x: train(*x), [(0, 1)] * 2, max_cost=6, seed=0).nfev > 6
+    front = metaopt.minimize(lambda a, b: ((one, a) for one in train(a, b)), SPACE, objectives=2, max_cost=9, seed=0)
+    assert (front.nfev, front.fun[0]) == (9, pytest.approx(end(**front.x)))
+    assert metaopt.minimize(train, SPACE, max_cost=9, max_evals=11, seed=0).nfev == 11
+
+
+@pytest.mark.parametrize(
+    ("fun", "strategy", "options", "words"),
+    [
+        (lambda a, b: (one for one in ()), "auto", {}, "yielded no value"),
+        (lambda a, b: (one for one in ["text"]), "auto", {}, "one number"),
+        (train, "halving(nsga2)", {"objectives": 2}, "halving needs one objective"),
+        (train, "islands(halving(de), de)", {}, "halving cannot run inside"),
+        (train, "auto", {"max_cost": 0.5}, "max_cost must be"),
+    ],
+)
+def test_misuse_is_refused(fun, strategy, options, words):
+    with pytest.raises(UsageError, match=words):
+        metaopt.minimize(fun, SPACE, strategy, **{"max_cost": 5} | options)
+
+
+def test_limits_that_come_with_the_last_step_and_conditions():
+    def outputs(kind, a, b=0.7):
+        *first, last = train(a, b)
+        yield from ({"loss": value + (kind == "bad")} for value in first)
+        yield {"loss": last + (kind == "bad"), "size": a}
+
+    space = {"kind": Choice(["bad", "good"]), "a": (0, 1), "b": Real(0, 1, when={"kind": "bad"})}
+    result = metaopt.minimize(outputs, space, objectives="loss", limits={"size": (0.4, None)}, max_cost=25, seed=0)
+    assert (result.x["kind"], result.feasible, result.evaluations.stopped.any()) == ("good", True, True)
+    assert 0.4 <= result.x["a"] == result.outputs["size"] < 0.5
+
+
+def test_failures_and_nan_in_a_curve():
+    def shaky(a, b):
+        for step, value in enumerate(train(a, b)):
+            if a > 0.8 and step == 0:
+                raise RuntimeError("out of memory")
+            yield np.nan if b < 0.3 else value
+
+    result = metaopt.minimize(shaky, SPACE, max_cost=12, seed=0, on_error="skip")
+    assert result.nfailed == (result.evaluations.a > 0.8).sum() > 0
+    assert result.fun == pytest.approx(end(**result.x))
+    assert result.cost <= 12
+
+
+def test_workers_kills_and_sharing_give_the_same_run(tmp_path, cli):
+    options = {"max_cost": 12, "seed": 2, "parallel": 3}
+    whole = metaopt.minimize(train, SPACE, **options).evaluations
+    with ThreadPoolExecutor(3) as pool:
+        assert metaopt.minimize(train, SPACE, workers=pool, **options).evaluations.equals(whole)
+        shared = [
+            pool.submit(metaopt.minimize, train, SPACE, checkpoint=tmp_path / "shared.db", shared=True, **options)
+            for _ in range(3)
+        ]
+        assert all(future.result().evaluations.equals(whole) for future in shared)
+    calls = iter(range(10**6))
+
+    def breaking(a, b):
+        if next(calls) % 9 == 8:
+            raise KeyboardInterrupt
+        yield from train(a, b)
+
+    result = None
+    while result is None:
+        with contextlib.suppress(KeyboardInterrupt):
+            result = metaopt.minimize(breaking, SPACE, checkpoint=tmp_path / "run.db", **options)
+    assert result.evaluations.equals(whole)
+    state = json.loads(cli("show", tmp_path / "run.db", "--json", "--csv", tmp_path / "run.csv").out)
+    assert (state["fun"], state["cost"]) == (result.fun, result.cost)
+    for source in (tmp_path / "run.db", tmp_path / "run.csv", result, whole):
+        start = metaopt.Optimizer(SPACE, warm_start=source).result
+        assert f"gave {(~whole.stopped).sum()} points" in start.message
+        assert start.fun == pytest.approx(result.fun)
+    more = metaopt.minimize(train, SPACE, checkpoint=tmp_path / "shared.db", **options | {"max_cost": 15})
+    assert (more.resumed, 14 < more.cost <= 15) == (len(whole), True)
+
+
+def test_the_plot_shows_the_curves_and_the_cost():
+    result = metaopt.minimize(train, SPACE, max_cost=6, seed=0)
+    convergence, curves, *_ = result.plot().axes
+    assert convergence.get_xlabel() == "cost, in whole evaluations"
+    (crosses,) = [line for line in curves.lines if line.get_label() == "stopped"]
+    assert crosses.get_xdata().tolist() == result.evaluations.query("stopped").curve.map(len).tolist()
+
+
+def test_a_program_prints_a_line_a_step_and_is_killed(cli, tmp_path):
+    log, script = tmp_path / "ends", tmp_path / "train.sh"
+    script.write_text(
+        "echo starting\n"
+        'for step in 1 2 3 4; do echo "step=$step loss=$(( ($1 - 7) * ($1 - 7) + 12 / step ))"; sleep 0.05; done\n'
+        f"echo $1 >> {log}\n"
+    )
+    command = "solve", "--command", f"sh {script} {{n}}", "--var", "n=int:0:40", "--objective", "loss", "--seed", 0
+    result = json.loads(cli(*command, "--max-cost", 7, "--json").out)
+    assert result["cost"] <= 7 < result["nfev"] > len(log.read_text().split())
+    assert result["outputs"] == {"step": 4, "loss": (result["x"]["n"] - 7) ** 2 + 3}
+    broken = cli("solve", "--command", f"{sys.executable} -c 'print({{n}}); 1/0'", "--var", "n=0:1", "--max-cost", 2)
+    assert "exited with status 1" in broken.err
+
+
+def test_a_study_compares_at_equal_cost():
+    steps = []
+
+    def counted(a, b):
+        for value in train(a, b):
+            steps.append(1)
+            yield value
+
+    study = metaopt.compare(["halving(random)"], [metaopt.Problem(counted, SPACE, name="curves")], runs=8, max_cost=6)
+    runs = study.runs
+    assert set(runs.nfev) == {6}
+    assert 16 * 5 * STEPS < len(steps) <= 16 * 6 * STEPS
+    medians = runs.groupby("strategy").fun.median()
+    assert medians["halving(random)"] < medians["random"]
