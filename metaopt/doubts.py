@@ -24,7 +24,7 @@ def doubts_about(answer: Point, space: Space, status: RunStatus, stop: Stop) -> 
     if not space.box.dim or status.nfev - status.nfailed < 2:
         return []
     if not status.values_differ:
-        return ["every value was the same"]
+        return [] if status.discount else ["every value was the same"]  # cheap looks are not compared
     doubts = []
     began_at_x0 = len(space.starts) == 1 and status.history.warm is None and status.first.violation == 0
     if began_at_x0 and not status.noisy and math.isclose(answer.value, status.first.value, rel_tol=1e-12):

@@ -83,7 +83,8 @@ class Settings:
 
     def budget(self, problem: CompiledProblem) -> Budget:
         """Return the checked budget, or the default one for this problem."""
-        default = problem.statement.max_evals or EVALS_PER_DIM * problem.space.dim
+        variables = problem.space.dim if problem.space.fidelity is None else max(problem.space.dim - 1, 1)
+        default = problem.statement.max_evals or EVALS_PER_DIM * variables
         return Budget(self.max_evals, self.max_iters, self.max_time, self.max_cost).checked(default)
 
     @property

@@ -16,6 +16,7 @@ import attrs
 import numpy as np
 
 from metaopt.api import maximize, minimize, solve
+from metaopt.errors import UsageError
 from metaopt.hookspecs import hookimpl
 from metaopt.optimizer import Optimizer
 from metaopt.problem.statement import Problem
@@ -125,7 +126,12 @@ def _check_gradients(strategy: Strategy, seed: int) -> None:
     def with_slopes(x: Array) -> tuple[Array, Array]:
         return np.array([_bowl(row) for row in x]), 2 * (x - 0.7) + 5 * np.cos(5 * x)
 
-    result = solve(Problem(_bowl, _BOUNDS, value_and_gradient=with_slopes), strategy, max_evals=101, seed=seed)
+    try:
+        result = solve(Problem(_bowl, _BOUNDS, value_and_gradient=with_slopes), strategy, max_evals=101, seed=seed)
+    except UsageError as error:
+        if hasattr(error, "result"):
+            raise
+        return  # it refuses gradients before the first evaluation, which it may
     _require(result.nfev + result.njev <= 101, f"budget: {result.nfev} values and {result.njev} gradients exceed 101")
 
 

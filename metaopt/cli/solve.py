@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 import os
+import re
 import sys
 import traceback
 from collections.abc import Iterator
@@ -155,7 +156,7 @@ def command(
 
             if not named or vectorized:
                 raise UsageError("--command needs a --var for each {NAME} in it, and takes no --vectorized")
-            has_steps = options["max_cost"] is not None or "halving" in strategy
+            has_steps = options["max_cost"] is not None or re.search(r"\bhalving\s*\(", strategy) is not None
             fun = (SteppingProgram if has_steps else Program)(
                 program,
                 named,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
 
 from metaopt.plots.picture import BLUE, GREY, ORANGE, Picture
 from metaopt.problem.legend import Legend
@@ -16,7 +17,8 @@ from metaopt.problem.points import Outcomes
 from metaopt.table import EvaluationTable
 from metaopt.toolkit.arrays import Array
 
-_LIGHT_BLUE = "#a6cee3"
+_IS_WHOLE = "is no cheap look"  # a column that the panels add to the table
+_LIGHT_BLUE = "#7fb8dc"
 _MAX_PANELS = 12
 _COLUMNS = 4
 _MAX_LABELS = 12
@@ -80,7 +82,7 @@ def _against_variables(panels: list[Any], table: Any, evaluations: EvaluationTab
     usable = (table["value"].abs() < 1e300).to_numpy()
     _, rows, outcomes, _ = evaluations.history.joined()
     active = legend.active(rows)
-    table = table.set_axis(are_whole(outcomes))  # which the panels go by
+    table = table.assign(**{_IS_WHOLE: are_whole(outcomes)})
     orders = {block.number for block in legend.blocks}
     answer = _as_cells(x, fun, legend)
     for column, axes in enumerate(panels):
@@ -152,12 +154,13 @@ def _against(axes: Any, table: Any, column: int, legend: Legend, best: Any) -> N
         _name_ticks(axes, list(places))
     elif legend.log[column]:
         axes.set_xscale("log")
+        axes.xaxis.set_minor_formatter(LogFormatter(labelOnlyBase=False))  # plain numbers, which take less room
     elif legend.whole[column]:
         axes.xaxis.get_major_locator().set_params(integer=True)
     x = np.array(x, float)
     values = table["value"].to_numpy()
     feasible = table["feasible"].to_numpy()
-    is_whole = table.index.to_numpy()
+    is_whole = table[_IS_WHOLE].to_numpy()
     for rows, colour, label in (
         (~is_whole, _LIGHT_BLUE, "cheap look"),
         (~feasible & is_whole, GREY, "infeasible"),
@@ -187,7 +190,7 @@ def _against_order(axes: Any, table: Any, column: int, best: Any) -> None:
     counts = [
         sum(a is not b and not _is_same_label(a, b) for a, b in zip(order, answer, strict=False)) for order in orders
     ]
-    shown = table[["value", "feasible"]].copy()
+    shown = table[["value", "feasible", _IS_WHOLE]].copy()
     shown.insert(0, heading, counts)
     _against(axes, shown, 0, Legend(None, np.ones(1, bool), np.zeros(1, bool), {}), best and [0, best[-1]])
 

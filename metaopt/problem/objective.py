@@ -109,11 +109,11 @@ class Objective:
 
     def read(self, row: Array, with_gradients: bool = False, cutoffs: Array | None = None) -> Reading:
         """Evaluate one point, with functions that take one at a time."""
-        if (self._yields or cutoffs is not None) and self._may_have_curve and not with_gradients:
-            read, how = self._read_curve, cutoffs
-        else:
-            read, how = self._read, with_gradients  # type: ignore[assignment]
-        return (self._far_out(read, row, how) or _OVERFLOWED) if self._is_open else read(row, how)
+        has_curve = (self._yields or cutoffs is not None) and self._may_have_curve and not with_gradients
+        if self._is_open:
+            read = self._read_curve if has_curve else self._read
+            return self._far_out(read, row, cutoffs if has_curve else with_gradients) or _OVERFLOWED
+        return self._read_curve(row, cutoffs) if has_curve else self._read(row, with_gradients)
 
     def collect(self, readings: Sequence[Reading]) -> Outcomes:
         """Return the outcomes in some readings."""
@@ -179,8 +179,11 @@ class Objective:
         (value,), outputs = self.goals.figures(returned, bare_too=is_stopped)
         constrained = None
         if self.constraints.items and (self._output is None or self._has_value(value)):
-            with contextlib.suppress(*[MissingOutputError] if is_stopped else []):
+            try:
                 constrained = self.constraints.evaluate(row, outputs or ({} if self._output else None))
+            except MissingOutputError:
+                if not is_stopped:
+                    raise
         return Reading(value, outputs, None, constrained, steps)
 
     def _has_value(self, figures: Any) -> bool:

@@ -31,8 +31,9 @@ class Halving(Composite):
             raise UsageError("halving needs one objective that is a plain value, without a gradient or residuals")
         if brief.is_child:
             raise UsageError("halving cannot run inside a stage; put it around all, as in halving(islands(a, b))")
-        whole = brief._replace(has_looks=False, levels=0, noisy=bool(brief.noisy), may_stop_early=False)
-        looks = whole._replace(max_evals=brief.max_evals and _LOOKS_FOR_ONE * brief.max_evals)
+        whole = brief._replace(has_looks=False, levels=0)
+        count = brief.max_evals and _LOOKS_FOR_ONE * brief.max_evals
+        looks = whole._replace(max_evals=count, noisy=bool(brief.noisy), may_stop_early=False)
         then = None if self.then is None else self.then.resolve(whole)
         batch = self.batch if self.batch > 1 else brief.parallel
         return attrs.evolve(self, strategy=self.strategy.resolve(looks), then=then, batch=batch)
@@ -45,8 +46,8 @@ class Halving(Composite):
             return Leg(self.strategy, around=on_levels if course.has_levels else with_cutoffs)
         if course.legs == 1 and course.has_levels:
             return Leg(then, around=with_cutoffs if course.yields else None)
-        has_left_curves = course.legs == 1 + course.has_levels and course.last.gave_up
-        return Leg(then) if has_left_curves else None
+        legs_with_looks = 2 if course.has_levels else 1
+        return Leg(then) if course.legs == legs_with_looks and course.last.gave_up else None
 
 
 def can_look(brief: Brief) -> bool:

@@ -70,7 +70,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=15)
     parser.add_argument("--tuning", action="store_true", help="the tasks that the method was developed on")
     arguments = parser.parse_args()
-    seeds = range(arguments.seeds) if arguments.tuning else range(1000, 1000 + arguments.seeds)
+    seeds = range(arguments.seeds) if arguments.tuning else range(2000, 2000 + arguments.seeds)
     wins, halves = [], []
     with multiprocessing.Pool(2) as pool:
 

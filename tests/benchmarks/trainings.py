@@ -121,9 +121,11 @@ def crossing(seed):
     return train, {name: Real(0, 1) for name in "abcd"}
 
 
-FOR_TUNING = {"digits, SGD": by_hand("digits"), "friedman, SGD": by_hand("friedman"), "moons, SGD": by_hand("moons")}
+FOR_TUNING = {f"{name}, SGD": by_hand(name) for name in ("digits", "friedman", "moons")}
 HELD_OUT = {
     "clusters, SGD": by_hand("clusters"),
+    "diabetes, SGD": by_hand("diabetes"),
+    "wine, SGD": by_hand("wine"),
     "digits, Adam": with_adam("digits"),
     "cancer, Adam": with_adam("breast_cancer"),
     "friedman, boosting": boosting("friedman"),

@@ -11,6 +11,7 @@ import pytest
 import metaopt
 from metaopt import Choice, Real, UsageError
 from metaopt.features.looks.curves import Curves
+from metaopt.testing import check_promises
 
 SPACE = {"a": (0, 1), "b": (0, 1)}
 STEPS = 10
@@ -65,6 +66,29 @@ def test_cutoffs_and_estimates_by_hand():
     curves.learn(np.array([8.0, 5.0, 1.0, 2.0]), is_whole=True)
     assert curves.cutoffs.tolist() == [8 + 0.5 * 4, 5 + 0.5 * 1.5, 2]
     assert curves.estimate(np.array([9.0, 7.0])) == 2 + (7 - 5)
+
+
+def test_the_unit_of_cost_is_the_mean_length_of_whole_curves():
+    curves = Curves(slack=0)
+    curves.learn(np.linspace(9, 3, 10), is_whole=True)
+    curves.learn(np.array([5.0, 2.0]), is_whole=True)
+    assert curves.cutoffs.tolist() == [5, 2, 2, 2, np.inf]
+    assert curves.estimate(np.array([4.0, 4.0, 3.0])) == 3
+
+
+def test_many_workers_leave_room_for_looks_and_a_good_start_raises_no_false_doubt():
+    assert metaopt.minimize(train, SPACE, max_cost=12, parallel=16, seed=0).evaluations.stopped.sum() > 12
+    result = metaopt.minimize(train, SPACE, "halving(de)", x0={"a": 0.2, "b": 0.7}, max_cost=3, seed=0)
+    assert (result.fun, result.doubt) == (0, None)
+
+
+def test_a_cost_as_the_budget_still_finds_noise():
+    rng = np.random.default_rng(0)
+    assert metaopt.minimize(lambda a, b: end(a, b) + rng.normal(), SPACE, max_cost=60, seed=0).fun_stderr > 0
+
+
+def test_halving_keeps_the_promises():
+    check_promises("halving(de)")
 
 
 def test_curves_that_cross_late_are_left_to_run():

@@ -50,6 +50,16 @@ def test_an_informative_level_pays_and_a_misleading_one_is_left():
     assert misled.fun < plain
 
 
+@pytest.mark.parametrize("limit", [{"stall": 2}, {"max_iters": 1}, {"max_time": 1e-6}, {"callback": lambda _: True}])
+def test_a_run_that_ends_early_has_a_true_answer(limit):
+    result = metaopt.minimize(flattering, SPACE, max_cost=10, seed=0, **limit)
+    assert (result.x.pop("mesh"), result.fun) == (128, true(**result.x))
+
+
+def test_without_a_budget_auto_still_stops_by_itself():
+    assert metaopt.minimize(lambda **x: 5 + flattering(**x), SPACE, seed=0).stop == "settled"
+
+
 def test_limits_are_corrected_too():
     def outputs(a, b, c, mesh):
         return {"f": flattering(a, b, c, mesh), "g": a + 4 / mesh - 4 / 128}

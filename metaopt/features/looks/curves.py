@@ -14,6 +14,7 @@ from metaopt.strategy.status import Stop
 from metaopt.toolkit.arrays import Array
 
 _LAST_CUT = 2 / 3  # of the steps; after that, the true value is worth more than what is left to save
+_FIRST_SHARE = 0.25  # of the budget, that may go out at once before there are cut-offs
 _EARLY = 1 / 4  # of the steps
 _LEAST_WHOLE = 3  # curves, by which early steps are judged
 _MISLEADING = -0.5  # an agreement with the last step, from -1 to 1
@@ -32,15 +33,22 @@ class Curves:
         self._final = math.inf  # the best curve's last value
         self._best = np.empty(0)
         self._lead = np.empty(0)  # the least value of any curve, at each step
+        self._whole_count = 0
+        self._whole_steps = 0
         self._ends: list[tuple[float, float]] = []  # an early and the last value of whole curves
 
     @property
     def cutoffs(self) -> Array:
-        """The value that a curve must have reached at each step but the last."""
+        """The value that a curve must have reached at each step but the last, of as many as a whole one usually has."""
+        if not len(self._best):
+            return np.empty(0)
+        length = round(self._whole_steps / self._whole_count)
+        best = self._best[np.minimum(np.arange(length), len(self._best) - 1)]
         with np.errstate(invalid="ignore"):
-            cutoffs = self._best + self._slack * (self._best - self._lead[: len(self._best)])
-        cutoffs[math.ceil(_LAST_CUT * len(cutoffs)) :] = math.inf
-        return np.maximum(np.nan_to_num(cutoffs, nan=math.inf, posinf=math.inf), self._final)[:-1]
+            cutoffs = best + self._slack * (best - self._lead[:length]).clip(min=0)
+        cutoffs[math.ceil(_LAST_CUT * length) :] = math.inf
+        at_least_final: Array = np.maximum(np.nan_to_num(cutoffs, nan=math.inf, posinf=math.inf), self._final)
+        return at_least_final[:-1]
 
     @property
     def mislead(self) -> bool:
@@ -56,6 +64,9 @@ class Curves:
         so_far = np.minimum.accumulate(np.fmin(curve, math.inf))
         self._lead = np.append(self._lead, np.full(max(len(curve) - len(self._lead), 0), math.inf))
         self._lead[: len(curve)] = np.minimum(self._lead[: len(curve)], so_far)
+        if is_whole:
+            self._whole_count += 1
+            self._whole_steps += len(curve)
         ends = so_far[int(_EARLY * len(curve))], curve[-1]
         if is_whole and len(self._ends) < _MAX_WHOLE and (np.abs(ends) < 1e300).all():
             self._ends.append(ends)
@@ -65,7 +76,7 @@ class Curves:
     def estimate(self, curve: Array) -> float:
         """Return the last value of a curve that was stopped, if it stayed as far behind the best one as it is."""
         value = np.fmin(curve, math.inf).min()
-        return float(self._final + max(value - self._best[len(curve) - 1], 0))
+        return float(self._final + max(value - self._best[: len(curve)][-1], 0))
 
 
 class WithCutoffs(WithLooks):
@@ -77,6 +88,7 @@ class WithCutoffs(WithLooks):
     def __init__(self, start: Start, context: Context, at_once: int = 1, slack: float = 1.0) -> None:
         super().__init__(start, context, at_once)
         self._side = SideRun(start, context, self._earlier(), is_rough=True)
+        self._side.status.on_iteration = self._end_iteration
         self._curves = Curves(slack)
         self._cut: Cut | None = None
 
@@ -93,11 +105,13 @@ class WithCutoffs(WithLooks):
             if type(request) is not Request:
                 return request
             self._cut = Cut(request)
-        longest = min(self._at_once, self.context.usage.longest_batch)
+        cutoffs = self._curves.cutoffs
+        at_once = self._at_once if len(cutoffs) else min(self._at_once, max(room * _FIRST_SHARE, 1))
+        longest = min(at_once, self.context.usage.longest_batch)
         piece = self._cut.next_piece(room, longest)
         if self._cut.is_all_out:
             self._cut = None
-        look = Look(cutoffs=np.empty(0) if piece.is_repeat else self._curves.cutoffs)
+        look = Look(cutoffs=np.empty(0) if piece.is_repeat else cutoffs)
         return piece.changed(look=look, tell=lambda points: piece.tell(self._estimates(points)))
 
     def _estimates(self, points: Points) -> Points:

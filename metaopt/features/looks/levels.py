@@ -26,12 +26,14 @@ _LEAST_AGREEMENT = 0.5  # the correlation of a level's values with the true ones
 _MISSES = 4  # rounds in a row without a better true point, after which it is left
 _FIRST_ROUND_COST, _ROUND_COST = 1.0, 0.2  # of the looks of a round, in whole evaluations
 _LOOKS_FOR_VARIABLE = 15  # in a round, at most
+_LAST_PROGRESS = 0.95  # after which only true evaluations are made, so that a time limit leaves none untested
 _MAX_KEPT = 2000  # looks
 
 
 class OnCoarseLevels(WithLooks):
     """Rounds in which a search works at a coarse level, and its best point is then evaluated at the true one.
 
+    A round counts as an iteration.
     The search is told estimates of the true outcomes, and begins each round anew from all looks, estimated anew.
     A level is left for the next when it disagrees with the true one, or stops finding better points. After the last
     coarse level, this search ends.
@@ -59,19 +61,24 @@ class OnCoarseLevels(WithLooks):
         context = self.context
         if context.begins_with_x0 and not context.status.spent:
             yield from self._evaluate(context.problem.space.starts)
+        elif not self._true:  # so that a run has an answer whenever it ends
+            yield from self._evaluate(context.coordinates.to_rows(context.box.centre[None]))
         for level in range(len(self._costs) - 1):
             self._level = level
             self._looks = self._none
             best_first = self._true[context.selection.ranking.order(self._true)]
             yield from self._look(best_first.x[best_first.values < math.inf][: 2 * context.box.dim + 2])
             misses = 0
+            is_first = True
             while self._room() and self._agrees() and (misses < _MISSES or self._is_last_resort()):
-                yield from self._round(_ROUND_COST if self._looks else _FIRST_ROUND_COST)
+                yield from self._round(is_first)
+                is_first = False
                 before = self._best_score()
                 if not len(finalists := self._finalists()):
                     break
                 yield from self._evaluate(finalists)
                 misses = 0 if self._best_score() < before else misses + 1
+                self._end_iteration(self.part)
 
     def _best_score(self) -> Score:
         ranking = self.context.selection.ranking
@@ -81,20 +88,21 @@ class OnCoarseLevels(WithLooks):
         """Return whether this is the last coarse level, and too little is left for a search at the true one."""
         return self._level == len(self._costs) - 2 and self._room() < 2 * self.context.box.dim + 2
 
-    def _round(self, cost: float) -> Steps:
-        """Let the search spend about so much at the present level."""
+    def _round(self, is_first: bool) -> Steps:
+        """Let the search work at the present level for a while, which is longer for its first round."""
+        cost = _FIRST_ROUND_COST if is_first else _ROUND_COST
         context = self.context
         correction = self._correction()
         most = _LOOKS_FOR_VARIABLE * context.box.dim
         count = max(min(round(cost / self._costs[self._level]), most), self._at_once)
-        count = max(count, 2 if self._looks else context.box.dim + 1)
+        count = max(count, context.box.dim + 1 if is_first else 2)
         if context.status.stated.max_evals is not None:
             count = min(count, max((context.status.stated.max_evals - context.status.spent) // 3, 1))
         if self._side is not None:
             self._side.search.close()
         self._side = side = SideRun(self._start, context, self._known(correction))
         done = 0
-        while done < count and self._room() > 1:
+        while done < count and self._room() > 1 and context.allowance.progress < _LAST_PROGRESS:
             request = side.ask(done / count)
             if type(request) is Stop:
                 return

@@ -35,12 +35,11 @@ class SideRun:
     def __init__(self, start: Start, context: Context, known: Points | None, is_rough: bool = False) -> None:
         """Estimates that are rough count as noisy."""
         selection = Selection(constrained=context.selection.ranking.constrained)
-        self._status = status = _SideStatus(False, selection, History(context.problem.space.dim))
+        status = _SideStatus(False, selection, History(context.problem.space.dim))
         status.weights = Weights(context.problem.constraints.tolerance)
         status.noisy = is_rough or context.status.noisy
         status.noise = context.status.noise
-        status.on_iteration = self._end_iteration
-        self._usage = context.usage
+        self.status = status
         context = context._replace(
             status=status,
             selection=selection,
@@ -57,29 +56,24 @@ class SideRun:
 
     def ask(self, progress: float) -> Request | Stop | None:
         """Return the search's next step. A request has its `rows`, and is to be told estimates for them."""
-        self._status.progress = min(progress, 0.999)
+        self.status.progress = min(progress, 0.999)
         request = self.search.ask()
         if type(request) is not Request:
             return request
         rows = self._context.rows_of(request)
-        self._status.spent += len(rows)
+        self.status.spent += len(rows)
 
         def tell(estimates: Points) -> None:
-            points = self._status.weighed(self._record(estimates.at(rows), self._status.nfev))
+            points = self.status.weighed(self._record(estimates.at(rows), self.status.nfev))
             request.tell(points.at(request.x))
 
         return request.changed(rows=rows, tell=tell, proposal=None)
 
     def _record(self, estimates: Points, first: int) -> Points:
         batch = Batch(estimates.x, first)
-        has_limits = self._status.ranking.constrained or estimates.violations[estimates.values < math.inf].any()
+        has_limits = self.status.ranking.constrained or estimates.violations[estimates.values < math.inf].any()
         batch.tell(ALL, Outcomes(estimates.values, estimates.violations if has_limits else None, estimates.details))
-        return self._status.record(batch)
-
-    def _end_iteration(self, part: Any) -> None:
-        self._usage.nit += 1
-        if self._usage.on_iteration is not None:
-            self._usage.on_iteration(part)
+        return self.status.record(batch)
 
 
 class WithLooks(Search):
@@ -109,6 +103,13 @@ class WithLooks(Search):
     def close(self) -> Report:
         size = 0 if self._side is None else self._side.search.close().population
         return Report(self._whole, self._whole, population=size, gave_up=self._has_given_up)
+
+    def _end_iteration(self, part: Any) -> None:
+        """Count an iteration of the run, and show the part at work if there is one."""
+        usage = self.context.usage
+        usage.nit += 1
+        if usage.on_iteration is not None and part is not None:
+            usage.on_iteration(part)
 
     def _keep(self, points: Points) -> None:
         """Note points in this search's coordinates, as far as they are whole."""
