@@ -194,7 +194,7 @@ class Optimizer:
         self._tell_pending(places, values, constraints, gradients, hint)
 
     def _tell_pending(self, places: list[Place], values: Any, constraints: Any, gradients: Any, hint: str = "") -> None:
-        rows = np.array([batch.points[row] for batch, row in places]).reshape(-1, self._problem.space.dim)
+        rows = np.array([batch.points[row] for batch, row in places])
         told = read_told(self._problem, rows, values, constraints, hint)
         if self._experiments is not None:
             self._experiments.record([row for _, row in places], told)
@@ -337,8 +337,8 @@ def _tell_batches(places: list[Place], told: Batch, gradients: Any) -> None:
     for at in good:
         by_batch.setdefault(places[at][0], []).append(at)
     for batch, own in by_batch.items():
-        outcomes = told[own]
-        if "gradients" in outcomes.details and not batch.with_gradients:
+        outcomes = told if len(own) == len(places) else told[own]
+        if "gradients" in outcomes.details and not batch.with_gradients:  # then it is a copy
             outcomes.details = {name: table for name, table in outcomes.details.items() if name != "gradients"}
         batch.tell([places[at][1] for at in own], outcomes)
     for at, error in told.errors.items():

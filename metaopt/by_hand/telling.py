@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from metaopt.errors import UsageError
-from metaopt.problem.batch import Batch
+from metaopt.problem.batch import ALL, Batch
 from metaopt.problem.compiled import CompiledProblem
 from metaopt.problem.constraints import Constraints, excess
 from metaopt.problem.points import Outcomes
@@ -21,11 +21,12 @@ def read_told(problem: CompiledProblem, rows: Array, values: Any, constraints: A
     if len(outcomes) != len(rows):
         raise UsageError(f"tell needs {len(rows)} values, one for each point, got {len(outcomes)}{hint}")
     batch = Batch(rows, 0)
-    outcomes = outcomes[good]
+    is_all_good = len(good) == len(rows)
+    outcomes = outcomes if is_all_good else outcomes[good]
     if constraints is not None or problem.constraints:
         told = None if constraints is None else read_inequalities(constraints, len(rows), good)
         _add_constraints(outcomes, problem.constraints, rows[good], told)
-    batch.tell(good, outcomes)
+    batch.tell(ALL if is_all_good else good, outcomes)
     for row in batch.pending.tolist() if batch.waiting else ():
         batch.fail(row, "told as None")
     return batch

@@ -67,7 +67,7 @@ def without_looks(task, seed, evals):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("--seeds", type=int, default=15)
+    parser.add_argument("--seeds", type=int, default=30)
     parser.add_argument("--tuning", action="store_true", help="the tasks that the method was developed on")
     arguments = parser.parse_args()
     seeds = range(arguments.seeds) if arguments.tuning else range(2000, 2000 + arguments.seeds)

@@ -58,7 +58,8 @@ def descend(data, rate, momentum, decay, width, batch, scale=1.0):
                     one += speed
             out = forward(test_x)[1]
             losses = (out[:, 0] - test_y) ** 2 if is_regression else -np.log(out[range(len(out)), test_y] + 1e-9)
-        yield float(np.fmin(losses.mean(), 20))
+            loss = float(np.fmin(losses.mean(), 20))
+        yield loss
 
 
 def by_hand(name):
