@@ -314,7 +314,7 @@ class Checkpoint:
 
     def _note(self, new_facts: dict[str, Any]) -> None:
         self._facts |= new_facts
-        self._unwritten += [*self._upgrade, store.put_facts(new_facts)]
+        self._unwritten = [*self._upgrade, *self._unwritten, store.put_facts(new_facts)]
         self._upgrade = []
 
 
