@@ -124,9 +124,7 @@ class Runner:
 
     def halt_as_recorded(self, stop: Stop) -> None:
         """End a run that has been resumed where another process ended it."""
-        out = self.engine.status.out
-        while out and not out[0].waiting:
-            self.engine.tell()
+        self.engine.tell_complete()
         self.halt(stop)
 
     def consist_of(self, table: Batch, iterations: int, spec: str | None) -> None:
@@ -263,9 +261,10 @@ class Runner:
     def _limit_on(self, batch: Batch) -> Stop | None:
         """Return the stop for a limit that has been reached in the middle of a batch."""
         max_evals, _, max_time, max_cost = self.budget
-        if max_evals is not None and batch.waiting == batch.withheld:
+        is_rest_withheld = batch.waiting == batch.withheld
+        if max_evals is not None and is_rest_withheld:
             return MaxEvals(max_evals).stop
-        if max_cost is not None and batch.waiting == batch.withheld:
+        if max_cost is not None and is_rest_withheld:
             return MaxCost(max_cost).stop
         return MaxTime(max_time).stop if max_time is not None and batch.overdue else None
 

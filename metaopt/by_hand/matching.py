@@ -18,7 +18,9 @@ Place = tuple[Batch, int]  # a row of a batch
 Key = tuple[float, ...]  # the numbers of a point
 
 LAST_DIGITS = 1e-12  # of a number, that may change on its way through text
-_RECENT, _ALL = 50, 10**9  # batches, in which to look for a point that has been told
+# In how many of the latest batches to look for a point that has been told.
+_RECENT_BATCHES = 50
+_ALL_BATCHES = 10**9
 _COARSEST = 0.01  # of a variable's range, by which rounding may move it
 
 
@@ -86,7 +88,7 @@ class Matcher:
 
         left = assign(lambda row: self._exactly(row, batches), range(len(rows)))
         if left and len(rows) != sum(len(batch.pending) for batch in batches):
-            told = told_rows(_RECENT)  # one of these is no rounding of a neighbour
+            told = told_rows(_RECENT_BATCHES)  # one of these is no rounding of a neighbour
             left = [at for at in left if not (told == rows[at]).all(axis=1).any()]
         if left:
             digits = np.min([_last_digits(row) for row in rows], axis=0)
@@ -95,7 +97,7 @@ class Matcher:
         for at, point in enumerate(listed):
             if at not in found:
                 raise UsageError(
-                    f"{shorten(point)} is not pending: {self._why_not(rows[at], batches, told_rows(_ALL))}"
+                    f"{shorten(point)} is not pending: {self._why_not(rows[at], batches, told_rows(_ALL_BATCHES))}"
                 )
         return [found[at] for at in range(len(rows))]
 

@@ -101,7 +101,7 @@ def _value(cells: list[float], problem: CompiledProblem) -> Any:
         return None
     if not problem.goals.names:
         return cells if problem.goals.several else cells[0]
-    limited = [item.output for item in problem.constraints.items if item.output]
+    limited = problem.constraints.outputs
     return dict(zip(dict.fromkeys([*problem.goals.names, *limited]), map(limited_output, cells), strict=True))
 
 

@@ -1,6 +1,5 @@
 """What a caller tells of some points, as a batch with its outcomes."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -8,9 +7,9 @@ import numpy as np
 from metaopt.errors import UsageError
 from metaopt.problem.batch import ALL, Batch
 from metaopt.problem.compiled import CompiledProblem
-from metaopt.problem.constraints import Constraints, excess
+from metaopt.problem.constraints import Constraints
 from metaopt.problem.points import Outcomes
-from metaopt.problem.readings import add_constraints, measure_row
+from metaopt.problem.readings import measure_rows
 from metaopt.problem.told import read_inequalities, read_values
 from metaopt.toolkit.arrays import Array
 
@@ -34,12 +33,7 @@ def read_told(problem: CompiledProblem, rows: Array, values: Any, constraints: A
 
 def _add_constraints(outcomes: Outcomes, constraints: Constraints, rows: Array, told: list[Array] | None) -> None:
     """Add the problem's own constraints, and those that the caller has measured."""
-    measured = []
-    for at, row in enumerate(rows):
-        values = np.empty(0) if told is None else told[at]
-        violation, inequalities, equalities = measure_row(constraints, row, outcomes, at)
-        measured.append((excess(values, -math.inf, 0) + violation, np.append(inequalities, values), equalities))
-    add_constraints(outcomes, measured)
+    measure_rows(constraints, rows, outcomes, told)
     if told is not None and constraints:  # a warm start under other constraints must tell the two apart
         for at, values in enumerate(told):
             outcomes.put([at], Outcomes(outcomes.values[at], None, {"told": np.ravel(values)[None].astype(float)}))

@@ -99,8 +99,11 @@ def parse_warm_start(file: str | None, was: Sequence[str], variables: Mapping[st
         return file
     if file is None:
         raise UsageError("--was goes with --warm-start")
-    pairs = [map(str.strip, text.partition("=")[::2]) for text in was]
-    return file, {name: _value(word, variables.get(name)) for name, word in pairs}
+    values = {}
+    for text in was:
+        name, _, word = map(str.strip, text.partition("="))
+        values[name] = _value(word, variables.get(name))
+    return file, values
 
 
 def parse_objectives(texts: Sequence[str]) -> Objectives | None:

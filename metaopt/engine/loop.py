@@ -86,6 +86,12 @@ class Engine:
             if self.on_send is not None:
                 self.on_send(batch)
 
+    def tell_complete(self) -> None:
+        """Tell the batches that are out, up to the first that still waits for an outcome."""
+        out = self.status.out
+        while out and not out[0].waiting:
+            self.tell()
+
     def tell(self) -> None:
         """Record the oldest batch, whose rows all have an outcome, and tell the search."""
         status = self.status

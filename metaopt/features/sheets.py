@@ -26,7 +26,7 @@ class Sheet:
 
     def __init__(self, problem: CompiledProblem) -> None:
         legend = Legend.of(problem.space, problem.goals)
-        limited = [item.output for item in problem.constraints.items if item.output]
+        limited = problem.constraints.outputs
         outputs = legend.output_headings([*problem.goals.names, *limited])
         self.variables = legend.headings
         self.measured = list(outputs.values()) or legend.value_headings

@@ -221,7 +221,7 @@ class Checkpoint:
 
     def _check_aims(self) -> None:
         """Refuse a journal whose named outputs were judged by other objectives or limits."""
-        is_named = any(item.output for item in self._problem.constraints.items) or self._facts.get("objectives")
+        is_named = self._problem.constraints.outputs or self._facts.get("objectives")
         aims = [name for name in ("objectives", "limits") if self._facts.get(name) != self._identity[name]]
         if aims and is_named and (self.taken or self.warm is not None):
             raise UsageError(

@@ -40,8 +40,7 @@ def _replay_from(start: int | None, reader: Reader, engine: Engine, recall: Reca
         seconds = max(seconds, state.seconds, entry.finished.max())
         is_before_start = start is None or batch.first < start
         if is_before_start or batch.is_final:
-            while status.out and not status.out[0].waiting:
-                engine.tell()
+            engine.tell_complete()
             status.seconds = state.seconds
             engine.adopt(batch)
         elif not _asks_for(entry, engine, recall):

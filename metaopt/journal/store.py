@@ -107,7 +107,12 @@ def drop_after(number: int) -> list[Statement]:
 
 
 def put_batch(batch: Batch, state: RunState) -> Statement:
-    kind = _BY_HAND if state.by_hand else _FINAL if batch.is_final else int(batch.with_gradients)
+    if state.by_hand:
+        kind = _BY_HAND
+    elif batch.is_final:
+        kind = _FINAL
+    else:
+        kind = int(batch.with_gradients)
     budget = json.dumps(state.budget)
     row = batch.first, kind, state.fresh, state.iteration, state.progress, state.seconds, budget, _blob(batch.points)
     return "INSERT OR REPLACE INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [(*row, _look_blob(batch.look))]

@@ -10,6 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
+from metaopt.engine.history import Evaluations
 from metaopt.plots.picture import BLUE, GREY, ORANGE, Picture
 from metaopt.problem.legend import Legend
 from metaopt.problem.looks import are_whole, costs_in, curves_in
@@ -43,7 +44,8 @@ def draw_run(
     rows = math.ceil(count / columns)
     figure = Picture(figsize=(9, 3.4 + 2.2 * rows), dpi=150, layout="constrained")
     grid = figure.add_gridspec(1 + rows, columns, height_ratios=[1.4] + [1] * rows)
-    outcomes = evaluations.history.joined().outcomes
+    joined = evaluations.history.joined()
+    outcomes = joined.outcomes
     has_curves = "steps" in outcomes.details
     top = grid[0, :].subgridspec(1, 1 + has_curves)
     convergence = figure.add_subplot(top[0])
@@ -63,7 +65,7 @@ def draw_run(
         axes.set_ylabel("" if column % columns else "value")
         panels.append(axes)
     if panels:
-        _against_variables(panels, table, evaluations, x, fun)
+        _against_variables(panels, table, joined, evaluations.legend, x, fun)
         handles, labels = panels[0].get_legend_handles_labels()
         if handles:
             figure.legend(handles, labels, loc="outside lower center", ncols=4, frameon=False)
@@ -76,11 +78,10 @@ def draw_run(
     return figure
 
 
-def _against_variables(panels: list[Any], table: Any, evaluations: EvaluationTable, x: Any, fun: float) -> None:
+def _against_variables(panels: list[Any], table: Any, joined: Evaluations, legend: Legend, x: Any, fun: float) -> None:
     """Draw in each panel the usable values against one variable, where that is active."""
-    legend = evaluations.legend
     usable = (table["value"].abs() < 1e300).to_numpy()
-    _, rows, outcomes, _ = evaluations.history.joined()
+    _, rows, outcomes, _ = joined
     active = legend.active(rows)
     table = table.assign(**{_IS_WHOLE: are_whole(outcomes)})
     orders = {block.number for block in legend.blocks}

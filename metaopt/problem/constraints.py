@@ -66,6 +66,11 @@ class Constraints:
     def __bool__(self) -> bool:
         return bool(self.items)
 
+    @property
+    def outputs(self) -> list[str]:
+        """The names of the outputs that have limits."""
+        return [item.output for item in self.items if item.output]
+
     def evaluate(self, row: Array, outputs: Outputs | None = None) -> list[Array]:
         """Return each constraint's values at a point, for `measure`."""
         return [_checked_values(item, self._evaluate(item, row, outputs)) for item in self._linear_first]

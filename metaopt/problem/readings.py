@@ -1,12 +1,13 @@
 """What the user's functions gave at some points, as `Outcomes`."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from metaopt.errors import shorten
-from metaopt.problem.constraints import Constraints, Measured
+from metaopt.problem.constraints import Constraints, Measured, excess
 from metaopt.problem.looks import Steps
 from metaopt.problem.numbers import ReturnError, as_array, as_value, too_many
 from metaopt.problem.outputs import Outputs
@@ -22,6 +23,17 @@ class Reading(NamedTuple):
     slopes: Array | None = None  # the gradient, or the Jacobian of the residuals
     constrained: list[Array] | None = None  # as `Constraints.evaluate` gives
     steps: Steps | None = None  # of an objective that yields
+
+
+def measure_rows(constraints: Constraints, rows: Array, outcomes: Outcomes, told: Array | list[Array] | None) -> None:
+    """Give the outcomes what the constraints say of each row, and then the inequalities that a caller has `told`."""
+    measured = [measure_row(constraints, row, outcomes, at) for at, row in enumerate(rows)]
+    if told is not None:
+        measured = [
+            (violation + excess(values, -math.inf, 0), np.append(inequalities, values), equalities)
+            for (violation, inequalities, equalities), values in zip(measured, told, strict=True)
+        ]
+    add_constraints(outcomes, measured)
 
 
 def measure_row(constraints: Constraints, row: Array, outcomes: Outcomes, at: int) -> Measured:

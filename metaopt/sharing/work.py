@@ -140,10 +140,11 @@ class Helping:
 
     def step(self) -> bool:
         """Evaluate the oldest points that are free. Return whether there were any."""
-        if not self._worker.folder.is_open:
-            self._batches = {first: self._reader.entry(first) for first in self._unfinished()}
+        is_open = self._worker.folder.is_open
+        known = self._batches if is_open else {}  # a new leader may yet change them
+        self._batches = {first: known.get(first) or self._reader.entry(first) for first in self._unfinished()}
+        if not is_open:
             return False
-        self._batches = {first: self._batches.get(first) or self._reader.entry(first) for first in self._unfinished()}
         for batch, state, _ in self._batches.values():
             batch.after_outputs = batch.first > 0
             rows = np.flatnonzero(~self._reader.told(batch))

@@ -163,8 +163,8 @@ class OnCoarseLevels(WithLooks):
         """Return the estimates for the looks that have had no true evaluation, best first."""
         ranking = self.context.selection.ranking
         tested = set(keys_of(self._true.x))
-        firsts = {key: row for row, key in enumerate(keys_of(self._looks.x)) if key not in tested}
-        looks = self._looks[list(firsts.values())]
+        last_rows = {key: row for row, key in enumerate(keys_of(self._looks.x)) if key not in tested}
+        looks = self._looks[list(last_rows.values())]
         estimates = correction.estimates(self._in_box(looks)).at(looks.x)
         return estimates[ranking.order(estimates)[:_MAX_KEPT]]
 

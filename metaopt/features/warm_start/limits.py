@@ -8,7 +8,7 @@ from metaopt.errors import UsageError
 from metaopt.problem.compiled import CompiledProblem
 from metaopt.problem.constraints import Constraints, Measured, excess
 from metaopt.problem.points import Outcomes
-from metaopt.problem.readings import add_constraints, measure_row
+from metaopt.problem.readings import measure_row, measure_rows
 from metaopt.toolkit.arrays import Array, Indices
 
 SIGNED = ("inequalities", "equalities")
@@ -27,15 +27,9 @@ def as_stated(constraints: Constraints, stated: Array | None) -> Measured:
 
 def measure_all(constraints: Constraints, rows: Array, outcomes: Outcomes, told: Array | None) -> None:
     """Give the outcomes what the constraints say of each row now, and then the values that a caller has `told`."""
-    if "outputs" not in outcomes.details and any(item.output for item in constraints.items):
+    if "outputs" not in outcomes.details and constraints.outputs:
         raise UsageError("warm_start has no named outputs to hold against the limits; give its values as dicts")
-    measured = [measure_row(constraints, row, outcomes, at) for at, row in enumerate(rows)]
-    if told is not None:
-        measured = [
-            (violation + excess(values, -math.inf, 0), np.append(inequalities, values), equalities)
-            for (violation, inequalities, equalities), values in zip(measured, told, strict=True)
-        ]
-    add_constraints(outcomes, measured)
+    measure_rows(constraints, rows, outcomes, told)
 
 
 def still_hold(problem: CompiledProblem, rows: Array, old: Outcomes, told_count: int) -> bool:

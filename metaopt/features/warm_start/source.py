@@ -157,7 +157,7 @@ def _has_its_own(checkpoint: Any) -> bool:
 
 def _with_outputs(places: list[int], source: Source, problem: CompiledProblem) -> list[int]:
     """Return the places of the points that have all outputs which this run needs, or that failed."""
-    needed = [*problem.goals.names, *(item.output for item in problem.constraints.items if item.output)]
+    needed = [*problem.goals.names, *problem.constraints.outputs]
     outputs = outputs_in(source.outcomes)
     if not outputs or not needed or source.constraints is not None:
         return places

@@ -59,7 +59,7 @@ def tidied(frame: Any, problem: CompiledProblem) -> Any:
     """Return a DataFrame without its empty rows, and with its headings spelt as this problem's are."""
     legend = Legend.of(problem.space, problem.goals)
     frame = frame.dropna(how="all").rename(columns=_unguarded)
-    limited = [item.output for item in problem.constraints.items if item.output]
+    limited = problem.constraints.outputs
     return _respelt(frame, [*legend.headings, *legend.value_headings, *problem.goals.names, *limited, *RESERVED])
 
 
@@ -96,7 +96,7 @@ def _values(frame: Any, outputs: Any, legend: Legend, problem: CompiledProblem, 
         outputs = outputs.astype(object)
         for name in names:
             outputs[name] = _cells(outputs, name, _number, who)
-        for limited in {item.output for item in problem.constraints.items}.intersection(outputs.columns):
+        for limited in set(problem.constraints.outputs).intersection(outputs.columns):
             outputs[limited] = outputs[limited].map(limited_output)
         return outputs
     if missing := [heading for heading in legend.value_headings if heading not in frame]:
@@ -107,7 +107,7 @@ def _values(frame: Any, outputs: Any, legend: Legend, problem: CompiledProblem, 
 
 def _violations(others: Any, outputs: Any, problem: CompiledProblem, who: str) -> Array | None:
     """Return the violations that the table states, unless the column is an output which this run goes by."""
-    used = {*problem.goals.names, *(item.output for item in problem.constraints.items)}.intersection(outputs.columns)
+    used = {*problem.goals.names, *problem.constraints.outputs}.intersection(outputs.columns)
     if "violation" in others and "violation" not in used:
         violations = np.nan_to_num(
             np.array(_cells(others, "violation", _number, who), float), nan=math.inf, posinf=math.inf
